@@ -19,10 +19,7 @@ from cell import CellError, Settings
 from engines import OWN_ENGINES, PEERS
 from peers_native import bandwidths, peak_flops
 from results import Cell, Machine, Results
-from runner import measure
-
-#: Each benchmark with its engines.
-Plan = list[tuple[Benchmark, list[str]]]
+from rounds import Plan, measure_in_rounds
 
 
 def positive(text: str) -> int:
@@ -47,6 +44,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--rows", type=positive, default=FULL_ROWS, help="of exp_matmul_full (default: 1048576)")
     add("--small", action="store_true", help="tiny sizes through PyTorch, to try the harness")
     add("--seconds", type=amount, default=1, help="of timed runs in each cell (default: 1)")
+    add("--rounds", type=positive, default=3, help="in which close cells are run (default: 3)")
     add("--timeout", type=amount, default=300, help="seconds for each cell (default: 300)")
     add("--memory", type=amount, help="GB that a call may allocate (default: 80%% of the machine)")
     add("--field-memory", type=amount, help="GB that size the field cases (default: 1)")
@@ -106,23 +104,19 @@ def prepare_inputs(benchmarks: list[Benchmark], settings: Settings) -> None:
             load("prepare", "torch").prepare(benchmark, settings.inputs(benchmark))
 
 
-def run_all(plan: Plan, settings: Settings, results: Results, output: Path) -> bool:
+def run_all(plan: Plan, settings: Settings, rounds: int, results: Results, output: Path) -> bool:
     """Prints rows as they finish, and keeps the file current. Returns whether all cells held."""
     machine = results.machine
     print(f"{report.hardware(machine)}\n\n{report.heading()}", flush=True)
     cells: list[Cell] = []
     for _, items in itertools.groupby(plan, lambda item: item[0].series or item[0].path):
         batch = list(items)
-        for engine in dict.fromkeys(engine for _, engines in batch for engine in engines):
-            its = [benchmark for benchmark, engines in batch if engine in engines]
-            if len(its) > 1:  # Nothing else is printed until the series ends.
-                print(f"Running {engine} on {its[0].series}", file=sys.stderr)
-            for benchmark, outcome in zip(its, measure(engine, its, settings), strict=True):
-                cells.append(Cell.of(benchmark, engine, outcome))
-                results.add(cells[-1])
+        for cell in measure_in_rounds(batch, settings, rounds):
+            results.add(cell)
             results.save(output)
         for benchmark, engines in batch:
             row = results.groups[benchmark.group][benchmark.name]
+            cells += [row[engine] for engine in engines]
             print(*(report.table_line(row, e, machine) for e in engines), sep="\n", flush=True)
 
     if any(cell.measurement and cell.measurement.first_kind != "cold" for cell in cells):
@@ -185,7 +179,7 @@ def run(benchmarks: list[Benchmark], options: argparse.Namespace) -> bool:
     if any(benchmark.flops for benchmark in benchmarks):
         results.machine.raise_limits(peak_flops(settings), bandwidths(settings))
     plan = [(benchmark, choose_engines(benchmark, options.engine)) for benchmark in benchmarks]
-    return run_all(plan, settings, results, output)
+    return run_all(plan, settings, options.rounds, results, output)
 
 
 def main() -> None:

@@ -11,6 +11,7 @@ import main
 import numpy as np
 import pytest
 import report
+import rounds
 import runner
 import tables
 import worker
@@ -87,6 +88,33 @@ def test_tables_from_a_stored_file(tmp_path):
     assert "| `chain` | 1.00 s | 8.00 s | out of memory |  | 8.00× |" in text
     assert "| `chain` | 3.00 s | 2.00 s | 1.50× |" in text
     assert "k 1 to 8 | 0.33× | 5.00× | 1 (by 2.00 s, keops) |" in text
+
+
+def run_rounds(monkeypatch, script):
+    """`script` has each engine's seconds and error in each round, and must be used up."""
+
+    def measure(engine, benchmarks, settings):
+        seconds, error = script[engine].pop(0)
+        return [Measurement(seconds, 1, error, 1e-4, first_seconds=10 * seconds)]
+
+    monkeypatch.setattr(rounds, "measure", measure)
+    plan = [(BENCHMARKS["core/chain"], list(script))]
+    row = {cell.engine: cell for cell in rounds.measure_in_rounds(plan, None, 3)}
+    assert not any(script.values())
+    return row
+
+
+def test_close_cells_are_measured_again(monkeypatch):
+    script = {"unmat": [(5, 0), (3, 0), (4, 0)], "xla": [(4, 0), (6, 0), (2, 0)], "eager": [(9, 0)]}
+    row = run_rounds(monkeypatch, script)
+    assert [cell.seconds for cell in row.values()] == [3, 2, 9]
+    assert row["unmat"].measurement.first_seconds == 50
+    run_rounds(monkeypatch, {"unmat": [(1, 0)], "xla": [(3, 0)], "eager": [(3, 0)]})
+
+
+def test_a_wrong_round_is_not_hidden(monkeypatch):
+    row = run_rounds(monkeypatch, {"unmat": [(1, 0), (1.5, 1)], "xla": [(1, 0), (1, 0)]})
+    assert row["unmat"].failure
 
 
 def test_cells_of_another_size_are_dropped():
