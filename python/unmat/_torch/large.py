@@ -18,6 +18,7 @@ from . import options, rewriting
 from .decompositions import Decomposition, decomposition_table, shorten_sorts
 from .gaps import close_gaps
 from .nodes import (
+    MIN_ELEMENTS,
     aliases_of,
     are_strides_read,
     aten,
@@ -37,8 +38,6 @@ from .nodes import (
 )
 from .sparse_writes import add_sparse_writes
 
-#: Fewer elements than this stay in the cache, where eager handles them well.
-MIN_ELEMENTS = 1 << 16
 #: A large value has this many times the elements of the stored values that it is computed from.
 _MIN_GROWTH = 4
 #: With more terms than this in each element, it is faster to store a value than to recompute it.

@@ -14,6 +14,9 @@ from .importer import is_importable, source_line
 
 aten = torch.ops.aten
 
+#: Fewer elements than this stay in the cache, where eager handles them well.
+MIN_ELEMENTS = 1 << 16
+
 #: Values for size symbols, in place of those that were traced.
 Symbols = Mapping[Any, Any]
 

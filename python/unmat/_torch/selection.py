@@ -10,8 +10,9 @@ import torch
 from torch import fx
 
 from . import options
-from .large import MIN_ELEMENTS, is_large, is_recomputed
+from .large import is_large, is_recomputed
 from .nodes import (
+    MIN_ELEMENTS,
     base_of,
     can_take,
     elements,

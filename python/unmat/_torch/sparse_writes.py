@@ -13,11 +13,11 @@ import torch
 from torch import Tensor, fx
 
 from . import rewriting
-from .nodes import aten, elements, evaluate, tensors
+from .nodes import MIN_ELEMENTS, aten, elements, evaluate, tensors
 
 _ZEROS = (aten.zeros.default, aten.zeros_like.default, aten.new_zeros.default)
-#: The elements of the matrix for each write, and in all, from which the sort pays.
-_MIN_SPARSITY, _MIN_ELEMENTS = 16, 1 << 16
+#: The elements of the matrix for each write, from which the sort pays.
+_MIN_SPARSITY = 16
 
 
 def _add_last_writes(zeros: Tensor, writes: Sequence[Sequence[Tensor]]) -> Tensor:
@@ -50,7 +50,7 @@ def _is_sparse_write(node: fx.Node) -> bool:
         and tensors(values)[0].dim() <= max(fake.dim() for fake in fakes)
         and tensors(values)[0].dtype == tensors(node)[0].dtype
         and count > 0
-        and elements(node) >= max(_MIN_ELEMENTS, _MIN_SPARSITY * count)
+        and elements(node) >= max(MIN_ELEMENTS, _MIN_SPARSITY * count)
     )
 
 

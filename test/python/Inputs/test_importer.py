@@ -24,7 +24,6 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
 from unmat._torch.decompositions import decomposition_table, shorten_sorts
 from unmat._torch.decompositions.dropout import keep_mask
-from unmat._torch.decompositions.support import MIN_LARGE_ELEMENTS
 from unmat._torch.importer import (
     BufferArgument,
     SourceLine,
@@ -33,6 +32,7 @@ from unmat._torch.importer import (
     source_line,
     why_not_importable,
 )
+from unmat._torch.nodes import MIN_ELEMENTS
 
 aten = torch.ops.aten
 
@@ -292,9 +292,9 @@ def test_only_a_large_dropout_is_hashed():
         module = make_fx(lambda x: aten.native_dropout(x, 0.25, True), table, tracing_mode="fake")
         return aten.native_dropout.default not in targets_of(module(torch.empty(size)))
 
-    assert hashes(MIN_LARGE_ELEMENTS, strict=False)
-    assert not hashes(MIN_LARGE_ELEMENTS - 1, strict=False)
-    assert not hashes(MIN_LARGE_ELEMENTS, strict=True)
+    assert hashes(MIN_ELEMENTS, strict=False)
+    assert not hashes(MIN_ELEMENTS - 1, strict=False)
+    assert not hashes(MIN_ELEMENTS, strict=True)
 
 
 def test_dropout_follows_the_generator_and_keeps_the_mean():

@@ -16,8 +16,7 @@ from torch import fx
 from torch._dynamo import exc
 from torch.utils._pytree import tree_leaves
 
-from ..large import MIN_ELEMENTS
-from ..nodes import evaluate
+from ..nodes import MIN_ELEMENTS, evaluate
 from .bin_counts import fix_bin_counts
 from .rewriting import depends_on_data, example, make_dense
 

@@ -8,14 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor, fx
 
-from .rewriting import example, is_in_place, name_of
+from .rewriting import argument, example, is_in_place, name_of
 
 #: These make no element larger, if the elements are not negative.
 _KEEPING = "flatten view reshape ravel squeeze contiguous detach long int floor".split()
-
-
-def _argument(node: fx.Node, place: int, name: str) -> Any:
-    return node.args[place] if place < len(node.args) else node.kwargs.get(name)
 
 
 def _upper_bound(node: Any) -> float:
@@ -24,15 +20,15 @@ def _upper_bound(node: Any) -> float:
         return math.inf
     name = name_of(node)
     if name in _KEEPING:
-        return _upper_bound(_argument(node, 0, "input"))
+        return _upper_bound(argument(node, 0, "input"))
     bound = None
     if name in ("clamp", "clip", "clamp_max"):
-        bound = _argument(node, 1 if name == "clamp_max" else 2, "max")
+        bound = argument(node, 1 if name == "clamp_max" else 2, "max")
     elif name in ("mod", "remainder") and not example(node).is_floating_point():
-        divisor = _argument(node, 1, "other")
+        divisor = argument(node, 1, "other")
         bound = divisor - 1 if isinstance(divisor, int) else None
     elif name == "bucketize":
-        bound = example(_argument(node, 1, "boundaries")).numel()
+        bound = example(argument(node, 1, "boundaries")).numel()
     return bound if isinstance(bound, (int, float)) else math.inf
 
 
@@ -79,7 +75,7 @@ def fix_bin_counts(module: fx.GraphModule) -> None:
         if name_of(node) != "bincount":
             continue
         x, weights, length = (
-            _argument(node, *slot) for slot in enumerate(("input", "weights", "minlength"))
+            argument(node, *slot) for slot in enumerate(("input", "weights", "minlength"))
         )
         is_integer = not example(x).is_floating_point() and example(x).dtype != torch.bool
         needs_gradient = weights is not None and example(weights).requires_grad

@@ -59,6 +59,10 @@ def example(node: Any) -> Any:
     return node.meta.get("example_value") if isinstance(node, fx.Node) else node
 
 
+def argument(node: fx.Node, place: int, name: str) -> Any:
+    return node.args[place] if place < len(node.args) else node.kwargs.get(name)
+
+
 def _is_unbacked(fake: Any) -> bool:
     if isinstance(fake, torch.Tensor):
         return not fake.is_nested and any(map(_is_unbacked, fake.shape))
@@ -245,7 +249,7 @@ class _Rewriter:
     @staticmethod
     def _is_row_wise(node: fx.Node) -> bool:
         if name_of(node) in ("softmax", "log_softmax"):
-            dim = node.args[1] if len(node.args) > 1 else node.kwargs.get("dim")
+            dim = argument(node, 1, "dim")
             return isinstance(dim, int) and dim % example(node).dim() != 0
         if name_of(node) in LOSSES:
             return True
@@ -255,9 +259,8 @@ class _Rewriter:
         old = self._select(base, mask)
         if (old.key, old.rank, old.dtype) != (x.key, x.rank, x.dtype):
             raise NotDenseError("setitem")
-        chosen = x.mask[(..., *[None] * (x.rank - 1))]
         target = self._values[base]
-        target.copy_(torch.where(chosen, x.rows, old.rows).reshape(target.shape))
+        target.copy_(torch.where(x.row_mask(), x.rows, old.rows).reshape(target.shape))
 
 
 def _signature(values: Any) -> list[Any]:

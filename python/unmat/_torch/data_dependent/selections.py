@@ -28,9 +28,12 @@ class Selection:
     dtype: torch.dtype
     rank: int
 
+    def row_mask(self) -> Any:
+        """`mask`, as a tensor that broadcasts to `rows`."""
+        return self.mask[(..., *[None] * (self.rank - 1))]
+
     def filled(self, filler: float) -> Any:
-        mask = self.mask[(..., *[None] * (self.rank - 1))]
-        return self.rows.masked_fill(~mask, filler)
+        return self.rows.masked_fill(~self.row_mask(), filler)
 
     def operand(self) -> Any:
         """The other rows are in the domain of most functions, and pass no gradient back."""

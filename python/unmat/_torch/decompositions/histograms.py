@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .searching import count_passed, look_up
 from .support import aten, decomposes, is_empty, positions, zero
 
 
@@ -53,12 +54,6 @@ def _within(x: Tensor, low: Tensor, high: Tensor, place: Tensor, bins: int) -> T
     return torch.where(is_finite, torch.where((x >= low) & (x <= high), place, bins), -1)
 
 
-def _edge(edges: Tensor, place: Tensor) -> Tensor:
-    """`edges[place]`, which would read a `place` of rank 0 while tracing."""
-    found: Tensor = aten.index.Tensor(edges, [place])
-    return found
-
-
 def _normalised(totals: Tensor, edges: Tensor, density: bool) -> Tensor:
     return totals / totals.sum() / (edges[1:] - edges[:-1]) if density else totals
 
@@ -88,7 +83,7 @@ def histogram(
     edges = torch.where(steps < (bins + 1) // 2, low + width * steps, high - width * (bins - steps))
     # The rounded edges have the last word.
     place = _interpolate(x, low, high, bins)
-    place = place + (x >= _edge(edges, place + 1)).int() - (x < _edge(edges, place)).int()
+    place = place + (x >= look_up(edges, place + 1)).int() - (x < look_up(edges, place)).int()
     totals = _add_up(x, _within(x, low, high, place.clamp(0, bins - 1), bins), bins, weight)
     return _normalised(totals, edges, density), edges
 
@@ -100,11 +95,7 @@ def histogram_by_edges(
     count = bins.numel() - 1
     if not _can_bin(x, count) or bins.dim() != 1 or bins.dtype != x.dtype:
         return NotImplemented
-    # A binary search for the last edge that is not above the element.
-    place = torch.zeros((), dtype=torch.int64, device=x.device).expand(x.shape)
-    for bit in reversed(range((count - 1).bit_length())):
-        further = (place + (1 << bit)).clamp_max(count - 1)
-        place = torch.where(_edge(bins, further) <= x, further, place)
+    place = count_passed(bins[1:-1], x, passes_equal=True)
     is_inside = (x >= bins[0]) & (x <= bins[-1])
     totals = _add_up(x, torch.where(is_inside, place, count), count, weight)
     return _normalised(totals, bins, density), bins.clone()

@@ -13,6 +13,23 @@ from .support import aten, decomposes_in_layout
 _MAX_COMPARED = 1024
 
 
+def look_up(table: Tensor, places: Tensor) -> Tensor:
+    """Along the last axis. `table[places]` would read `places` of rank 0 while tracing."""
+    return aten.index.Tensor(table, [places]) if table.dim() == 1 else table.gather(-1, places)
+
+
+def count_passed(table: Tensor, x: Tensor, passes_equal: bool) -> Tensor:
+    """A binary search with a fixed number of steps. As in eager, NaN goes to the end."""
+    length = table.shape[-1]
+    passed = torch.zeros(x.shape, dtype=torch.int64, device=x.device)
+    for power in reversed(range(length.bit_length())):
+        ahead = passed + (1 << power)
+        bound = look_up(table, (ahead - 1).clamp_max(length - 1))
+        stops = bound > x if passes_equal else bound >= x
+        passed = torch.where(stops | (ahead > length), passed, ahead)
+    return passed
+
+
 @decomposes_in_layout(aten.searchsorted.Tensor)
 def _search(
     table: Tensor,
@@ -23,22 +40,12 @@ def _search(
     side: str | None = None,
     sorter: Tensor | None = None,
 ) -> Any:
-    """A binary search with a fixed number of steps. As in eager, NaN goes to the end."""
-    length = table.shape[-1]
-    if sorter is not None or not isinstance(length, int):
+    if sorter is not None or not isinstance(table.shape[-1], int):
         return NotImplemented
     dtype = torch.promote_types(table.dtype, x.dtype)
     if x.dim() == 0 or dtype == torch.bool:
         return NotImplemented
-    table, x = table.to(dtype), x.to(dtype)
-    passed = torch.zeros(x.shape, dtype=torch.int64, device=x.device)
-    for power in reversed(range(length.bit_length())):
-        ahead = passed + (1 << power)
-        last = (ahead - 1).clamp_max(length - 1)
-        bound = table[last] if table.dim() == 1 else table.gather(-1, last)
-        stops = bound > x if right or side == "right" else bound >= x
-        passed = torch.where(stops | (ahead > length), passed, ahead)
-    return passed
+    return count_passed(table.to(dtype), x.to(dtype), right or side == "right")
 
 
 @decomposes_in_layout(aten.bucketize.Tensor)

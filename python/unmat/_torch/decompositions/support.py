@@ -15,12 +15,12 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from ..nodes import MIN_ELEMENTS, evaluate
+
 Decomposition = Callable[..., Any]
 Function = TypeVar("Function", bound=Decomposition)
 
 aten = torch.ops.aten
-
-MIN_LARGE_ELEMENTS = 1 << 16
 
 DECOMPOSITIONS: dict[Any, Decomposition] = {}
 
@@ -47,7 +47,7 @@ def _laid_out_as(result: Tensor | None, model: Tensor | None) -> Tensor | None:
         is_contiguous = model.is_contiguous()
     if is_contiguous:
         return result.contiguous()
-    strides = [_traced(stride) or 0 for stride in model.stride()]
+    strides = [evaluate(stride) for stride in model.stride()]
     return stored_in_order(result, sorted(range(model.dim()), key=lambda axis: -strides[axis]))
 
 
@@ -83,11 +83,6 @@ def decomposes_in_layout(*ops: Any) -> Callable[[Function], Function]:
     return register
 
 
-def _traced(size: Any) -> int | None:
-    hint: int | None = size.node.hint if isinstance(size, torch.SymInt) else size
-    return hint
-
-
 def wide(tensor: Tensor) -> Tensor:
     """`tensor` in the type that eager computes in."""
     return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
@@ -99,8 +94,7 @@ def is_empty(*tensors: Tensor) -> bool:
 
 def is_large(tensor: Tensor) -> bool:
     """Whether `tensor`, at its traced size, is worth a result that differs from eager's."""
-    traced = _traced(tensor.numel())
-    return traced is not None and traced >= MIN_LARGE_ELEMENTS
+    return evaluate(tensor.numel()) >= MIN_ELEMENTS
 
 
 def positions(count: int, like: Tensor, trailing: int = 0) -> Tensor:
