@@ -21,7 +21,7 @@ from .options import Options
 from .partition import cut
 from .proportion import mark_excess
 from .region import CompiledRegion
-from .running import boxed_function
+from .running import as_written, boxed_function, is_small
 from .schedule import Region, Step, schedule
 from .warning import warn
 
@@ -69,17 +69,19 @@ class Compilation:
         self.plans: list[Plan] = []
         self._results: int | None = None
         self._is_stock = False
+        self._is_all_eager = False
         #: The largest sizes that the guards let through.
         self._symbols: Symbols = {}
 
     def run(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
-        return aot_autograd(
+        compiled = aot_autograd(
             inference_compiler=self._compile_inference,
             fw_compiler=self._compile_forward,
             bw_compiler=self._compile_backward,
             partition_fn=self._partition,
             keep_inference_input_mutations=True,
         )(module, example_inputs)
+        return as_written(module) if self._is_all_eager and is_small(module) else compiled
 
     def _plan(self, graph: fx.Graph, make: Callable[[int | None], list[Plan]]) -> None:
         """Lowers the bytes that `make` may store in one value, until its plans fit the budget."""
@@ -164,6 +166,7 @@ class Compilation:
             return [Plan.of(module.graph, None, self._breaks)]
 
         self._plan(module.graph, make)
+        self._is_all_eager = self.options.budget is None and not self.plans[0].regions
         return self._link(module, self.plans[0], example_inputs)
 
     # AOTAutograd edits both halves after the cut, so they are scheduled again.

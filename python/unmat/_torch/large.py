@@ -36,6 +36,7 @@ from .nodes import (
     tensors,
     terms_per_element,
 )
+from .short_lived import find_short_lived
 from .sparse_writes import add_sparse_writes
 
 #: A large value has this many times the elements of the stored values that it is computed from.
@@ -51,7 +52,7 @@ _HUGE_ELEMENTS = 1 << 25
 #: The products in a row that are recomputed. A deep network on a small input is left alone.
 _MAX_DEPTH = 2
 
-#: Marks a node that is to be large, since the graph holds too many of its size.
+#: Marks a node that is to be large whatever its growth, as when a graph holds too many of its size.
 EXCESS = "unmat_excess"
 
 #: These may hold a large value though they neither read nor give one.
@@ -246,6 +247,8 @@ def mark_large_values(
     shorten_sorts(graph)
     add_sparse_writes(graph)
     close_gaps(graph)
+    for start in () if has_backward else find_short_lived(graph):
+        start.meta[EXCESS] = True
     table = decomposition_table(strict=strict)
     after_write = itertools.dropwhile(lambda node: not mutates(node), graph.nodes)
     reads_late = has_backward or any(can_take(n) and not is_view(n) for n in after_write)

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import math
 import traceback
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch import fx
 from torch._dynamo.backends.debugging import boxed_nop
+from torch.utils._pytree import tree_leaves
 
 from .importer import source_line
-from .nodes import op_name, place
+from .nodes import evaluate, place
+from .rewriting import copy_module
+
+#: With more elements in a value, the ops take longer than the calls to them.
+_SMALL_ELEMENTS = 1 << 18
 
 
 def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
@@ -18,23 +25,49 @@ def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_code is module.forward.__code__:
             name = module.code.splitlines()[line - 1].partition("=")[0].strip()
-            ops = (node for node in module.graph.nodes if hasattr(node.target, "overloadpacket"))
+            ops = (node for node in module.graph.nodes if "stack_trace" in node.meta)
             return next((node for node in ops if node.name == name), None)
     return None
 
 
-def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[list[Any]], Any]:
-    """A function that empties its list of arguments, so that each is freed after its last use."""
-    forward = boxed_nop(module, example_inputs)
+def _name(op: Any) -> str:
+    """Of an ATen op, a function or a method."""
+    return str(getattr(op, "overloadpacket", getattr(op, "__name__", op)))
 
-    def run(arguments: list[Any]) -> Any:
+
+def _with_lines(module: fx.GraphModule, forward: Callable[..., Any]) -> Callable[..., Any]:
+    """`forward` runs the code of `module`."""
+
+    def run(*arguments: Any) -> Any:
         try:
-            return forward(arguments)
+            return forward(*arguments)
         except (RuntimeError, IndexError, ValueError) as error:
             node = _failed_op(error, module)
             if node is not None and source_line(node) and list(map(type, error.args)) == [str]:
-                error.args = (f"{error.args[0]}\n{place(node)}: note: in {op_name(node)}",)
+                error.args = (f"{error.args[0]}\n{place(node)}: note: in {_name(node.target)}",)
             raise
 
+    return run
+
+
+def is_small(module: fx.GraphModule) -> bool:
+    """Whether every value of one of Dynamo's graphs is, with those that nothing reads."""
+    values = tree_leaves([node.meta.get("example_value") for node in module.graph.nodes])
+    return all(
+        not value.is_nested and math.prod(map(evaluate, value.shape)) <= _SMALL_ELEMENTS
+        for value in values
+        if isinstance(value, torch.Tensor)
+    )
+
+
+def as_written(module: fx.GraphModule) -> Callable[..., Any]:
+    """Runs one of Dynamo's graphs, whose calls are fewer and cheaper than its ATen form's."""
+    copy, _ = copy_module(module)  # Dynamo's own module has no code until it is called.
+    return _with_lines(copy, copy.forward)
+
+
+def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[list[Any]], Any]:
+    """A function that empties its list of arguments, so that each is freed after its last use."""
+    run = _with_lines(module, boxed_nop(module, example_inputs))
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

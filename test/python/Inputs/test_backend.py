@@ -58,6 +58,40 @@ def test_a_pointwise_chain_is_fused_once_it_leaves_the_cache(rows, regions):
     assert len(plans[0].regions) == regions
 
 
+def softmax_layer(x, y):
+    return (x @ y.T / 8).softmax(-1) @ y
+
+
+@pytest.mark.parametrize(
+    ("fn", "shape", "regions"),
+    [
+        (softmax_layer, (40, 64), 1),
+        (lambda x, y: (x[:, None] - y).square().sum(-1), (12, 3), 1),
+        (softmax_layer, (8, 64), 0),  # too small
+        (softmax_layer, (40, 256), 0),  # a costly product
+        (lambda x, y: (x @ y.T).relu() @ y, (40, 64), 0),  # one pass
+        (lambda x, y: (x @ y.T / 8).softmax(-1), (40, 64), 0),  # returned
+    ],
+)
+def test_a_short_lived_value_is_fused_though_it_is_not_large(fn, shape, regions):
+    with recorded_plans() as plans:
+        agree(fn, rand(*shape), rand(*shape), grad=False)
+    assert len(plans[0].regions) == regions
+
+
+@pytest.mark.parametrize(("size", "is_as_written"), [(8, True), (1000, False)])
+def test_a_small_graph_with_no_region_runs_as_written(size, is_as_written):
+    def fn(x):
+        (x[:, None] * x).sum()  # The ATen form has no dead code.
+        return x.add_(1) @ x
+
+    f, x = unmat.compile(fn), torch.zeros(size)
+    assert f(x) == size
+    with torch.profiler.profile() as profile:
+        assert f(x) == 4 * size
+    assert ("aten::matmul" in {event.name for event in profile.events()}) == is_as_written
+
+
 @pytest.mark.parametrize(("budget", "is_whole"), [(None, True), ("1MiB", False)])
 def test_fused_attention_is_opened_only_for_its_mask(budget, is_whole):
     def fn(q, k, v):
@@ -169,7 +203,7 @@ def test_modules_and_vmap_stream():
 def test_new_sizes_compile_again_only_when_a_value_becomes_large():
     f = torch.compile(kernel, backend="unmat", dynamic=True)
     with recorded_plans() as plans:
-        for n, m in ((20, 30), (40, 50), (3000, 2000), (2500, 4000), (20, 30)):
+        for n, m in ((4, 6), (40, 50), (3000, 2000), (2500, 4000), (4, 6)):
             args = xyv(n, m)
             torch.testing.assert_close(f(*args), kernel(*args), rtol=1e-3, atol=1e-3)
     assert [len(plan.regions) for plan in plans] == [0, 1]
