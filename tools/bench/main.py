@@ -6,6 +6,7 @@ import importlib.util
 import itertools
 import math
 import os
+import signal
 import sys
 from pathlib import Path
 from types import ModuleType
@@ -206,6 +207,9 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # So that the cell's process ends too.
     try:
         main()
     except (CellError, OSError) as error:
