@@ -117,6 +117,13 @@ Error KernelTranslator::translate(Instruction &instruction) {
   if (auto *store = dyn_cast<StoreInst>(&instruction))
     return checkAccess(store->getPointerOperand(), store->getAccessType(),
                        store->getAlign(), store->getValueOperand());
+  // No other thread runs between its read and its write. In shared memory it
+  // would count as a plain store, and so as a race.
+  if (auto *update = dyn_cast<AtomicRMWInst>(&instruction)) {
+    update->setSyncScopeID(SyncScope::System);
+    return checkAccess(update->getPointerOperand(), update->getType(),
+                       update->getAlign(), update->getValOperand());
+  }
   auto *call = dyn_cast<CallInst>(&instruction);
   if (call && call->isInlineAsm())
     return createStringError("inline PTX");

@@ -65,6 +65,21 @@ def test_races_are_told_apart_byte_by_byte():
     assert "thread 1 reads byte 0 of shared memory, which thread 0 wrote" in message
 
 
+def write_count(offset):
+    """Every thread of three blocks adds its number to one word, `offset` past the result's."""
+    body = f"""%v = arith.index_cast %t : index to i32
+        %start = builtin.unrealized_conversion_cast %out : memref<i32> to !llvm.ptr
+        %word = llvm.getelementptr %start[{offset}] : (!llvm.ptr) -> !llvm.ptr, i32
+        %old = llvm.atomicrmw add %word, %v syncscope("device") monotonic : !llvm.ptr, i32"""
+    return write_launch(body, [], "i32", blocks=3)
+
+
+def test_an_atomic_update_is_checked_as_a_store():
+    # The result starts as poison, which is -1.
+    assert run(write_count(0)) == 3 * sum(range(64)) - 1
+    assert "writes 4 bytes outside every buffer" in refuse(write_count(1))
+
+
 BROKEN = {
     "writes byte 4 of shared memory, which thread 0 read": """
         %other = arith.xori %t, %c1 : index
