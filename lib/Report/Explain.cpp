@@ -170,6 +170,7 @@ llvm::Expected<Report> unmat::explain(Program &program,
   Report report;
   report.options = options;
   report.options.remarks = true;
+  report.isForGpu = target->isGpu();
   llvm::Expected<PlannedModule> plan =
       inputs ? planCall(program, *inputs, report.options)
              : planProgram(program, report.options);

@@ -248,9 +248,9 @@ void Column::drawKernel(unsigned position, ArrayRef<unsigned> shown) {
   const Report::Kernel &kernel = report.kernels[position];
   double top = y;
   canvas.drawText({left + kKernelLeft + 12, y + 20},
-                  formatv("Kernel {0} · {2:F0} task{3} · {1}", position + 1,
-                          formatLines(kernel.lines), kernel.tasks,
-                          kernel.tasks == 1 ? "" : "s")
+                  formatv("Kernel {0} · {1} · {2}", position + 1,
+                          formatTasks(report, kernel),
+                          formatLines(kernel.lines))
                       .str(),
                   "name", kLabelLength + 10);
   y += 34;
@@ -349,7 +349,7 @@ static double drawLegend(Canvas &canvas, const Report &report, double top) {
   std::string caption = formatv(
       "A square's side is the fourth root of its bytes: twice as wide is 16 "
       "times as large. Peaks count results but not inputs. For {0}{1}.",
-      formatOptions(report.options),
+      formatOptions(report),
       report.areSizesAssumed ? ", at assumed sizes" : "");
   canvas.drawText({kMargin, top + 44}, caption, "note", 180);
   return top + 60;

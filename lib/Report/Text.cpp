@@ -12,8 +12,7 @@ using llvm::formatv;
 using Fate = Report::Fate;
 
 static void printInputs(raw_ostream &os, const Report &report) {
-  os << formatv("Plan of @{0}, for {1}\n", report.entry,
-                formatOptions(report.options));
+  os << formatv("Plan of @{0}, for {1}\n", report.entry, formatOptions(report));
   for (auto [position, tensor] : llvm::enumerate(report.tensors))
     if (tensor.op.empty())
       os << formatv("  {0}: {1}, {2}\n", getName(report, position),
@@ -77,21 +76,22 @@ static void printTotals(raw_ostream &os, const Report &report) {
   printRow("  peak memory", formatBytes(before.peakBytes),
            formatBytes(after.peakBytes),
            formatChange(before.peakBytes, after.peakBytes));
-  os << formatv("  Memory counts results but not inputs. The workspace is {0}, "
-                "and {1} for each thread.\n",
-                formatBytes(report.sharedBytes),
-                formatBytes(report.scratchBytes));
+  os << "  Memory counts results but not inputs. The workspace is "
+     << formatBytes(report.sharedBytes);
+  if (!report.isForGpu)
+    os << ", and " << formatBytes(report.scratchBytes) << " for each thread";
+  os << ".\n";
 }
 
 static void printKernels(raw_ostream &os, const Report &report) {
   os << "\nKernels\n";
   for (auto [position, kernel] : llvm::enumerate(report.kernels)) {
-    os << formatv(
-        "  {0}. {1}: {2} operations in {3:F0} task{4}, {5} of scratch "
-        "for each thread",
-        position + 1, formatLines(kernel.lines),
-        formatQuantity(kernel.operations), kernel.tasks,
-        kernel.tasks == 1 ? "" : "s", formatBytes(kernel.scratchBytes));
+    os << formatv("  {0}. {1}: {2} operations in {3}, {4} of scratch for each "
+                  "{5}",
+                  position + 1, formatLines(kernel.lines),
+                  formatQuantity(kernel.operations),
+                  formatTasks(report, kernel), formatBytes(kernel.scratchBytes),
+                  report.isForGpu ? "block" : "thread");
     if (kernel.partialBytes != 0)
       os << ", " << formatBytes(kernel.partialBytes) << " of partial results";
     os << "\n";

@@ -92,8 +92,16 @@ std::string report::getName(const Report &report,
   return (buffer.isStep ? "a step of " : "") + getName(report, *buffer.tensor);
 }
 
-std::string report::formatOptions(const CompileOptions &options) {
-  return "cpu " + options.cpu +
+std::string report::formatTasks(const Report &report,
+                                const Report::Kernel &kernel) {
+  return formatv("{0:F0} {1}{2}", kernel.tasks,
+                 report.isForGpu ? "block" : "task",
+                 kernel.tasks == 1 ? "" : "s");
+}
+
+std::string report::formatOptions(const Report &report) {
+  const CompileOptions &options = report.options;
+  return (report.isForGpu ? "gpu " : "cpu ") + options.cpu +
          (options.budget.empty() ? "" : ", budget " + options.budget) +
          (options.strict ? ", strict" : "");
 }

@@ -23,8 +23,11 @@ std::string getName(const Report &report, const Report::Buffer &buffer);
 /// Such as "computed once, through registers", of a streamed tensor.
 std::string formatComputation(const Report::Tensor &tensor);
 
-/// Such as "cpu x86-64-v3, budget 64MiB".
-std::string formatOptions(const CompileOptions &options);
+/// Such as "128 tasks", or on a GPU "128 blocks".
+std::string formatTasks(const Report &report, const Report::Kernel &kernel);
+
+/// Such as "cpu x86-64-v3, budget 64MiB" or "gpu sm_90".
+std::string formatOptions(const Report &report);
 
 /// The `limit` largest of `tensors`, in program order.
 SmallVector<unsigned> keepLargest(const Report &report,

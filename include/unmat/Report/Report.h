@@ -60,7 +60,8 @@ struct Report {
     SmallVector<unsigned> lines;
     std::vector<Buffer> reads, writes;
     double operations = 0, tasks = 0;
-    /// For each thread, and for the partial results of a split reduction.
+    /// For each thread or a GPU's block, and for the partial results of a split
+    /// reduction.
     double scratchBytes = 0, partialBytes = 0;
   };
 
@@ -71,6 +72,8 @@ struct Report {
 
   std::string entry;
   CompileOptions options;
+  /// A GPU's scratch is on the chip, and so no part of the workspace.
+  bool isForGpu = false;
   /// Whether some input's extents come from hints or the default.
   bool areSizesAssumed = false;
   /// The arguments, then the results of ops in program order.
