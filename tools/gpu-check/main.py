@@ -73,7 +73,9 @@ class Session:
                 log = (self.options.output / "worker.log").read_text().strip()
                 sys.exit(f"gpu-check cannot start: {log.splitlines()[-1] if log else cause}")
             if message is None:
-                return self.record(report.outcome(self.names[len(self.outcomes)], "FAILS", cause))
+                name = self.names[len(self.outcomes)]
+                verdict = "skipped" if report.is_of_a_peer(name) else "FAILS"
+                return self.record(report.outcome(name, verdict, cause))
             if not is_ready:
                 is_ready, self.machine, self.names = True, message["machine"], message["names"]
                 continue

@@ -15,6 +15,10 @@ def outcome(name: str, verdict: str, note: str = "", **figures: float) -> Outcom
     return {"name": name, "verdict": verdict, "note": note, **figures}
 
 
+def is_of_a_peer(task: str) -> bool:
+    return task.startswith("time/") and not task.endswith("/unmat")
+
+
 def table(rows: list[list[str]]) -> list[str]:
     rows = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
     cells = ([" ".join(cell.replace("|", "\\|").split()) for cell in row] for row in rows)
