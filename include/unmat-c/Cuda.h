@@ -35,6 +35,9 @@ UNMAT_CAPI_EXPORTED UnmatError unmatProgramSetDevice(UnmatProgram program,
                                                      UnmatDevice device,
                                                      bool tf32);
 
+/// Whether unmatCallEnqueue has a use for a cuBLAS handle.
+UNMAT_CAPI_EXPORTED bool unmatCallUsesCublas(UnmatCall call);
+
 /// Calls unmatDeviceCheck, and then queues `call` on the CUstream `stream`.
 /// `buffers` are as for unmatCallRun, and `workspace` has the bytes that
 /// unmatCallGetWorkspaceSize gives. Each starts at a multiple of 16 bytes on

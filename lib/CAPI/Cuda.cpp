@@ -37,6 +37,11 @@ UnmatError unmatDeviceCheck(UnmatDevice device) {
   return guard([&] { return takeFailedCheck(*getDevice(device)); });
 }
 
+bool unmatCallUsesCublas(UnmatCall call) {
+  return call.ptr &&
+         static_cast<PreparedCall *>(call.ptr)->executable->usesCublas();
+}
+
 UnmatError unmatCallEnqueue(UnmatCall call, UnmatExecutor executor,
                             void *const *buffers, void *workspace, void *stream,
                             void *cublas) {

@@ -44,6 +44,8 @@ llvm::Error Executable::link(StringRef object, StringRef entry) {
   if (llvm::Error error = lookUp(*jit, entry + "_run", runFunction))
     return llvm::createStringError(toString(std::move(error)) + " " + *causes);
   consumeError(lookUp(*jit, abi::kDeviceCodeName, deviceCode));
+  if (deviceCode)
+    consumeError(lookUp(*jit, abi::kUsesCublasName, cublasMark));
   return joinErrors(lookUp(*jit, entry + "_prepare", prepareFunction),
                     lookUp(*jit, entry + "_errors", messages));
 }

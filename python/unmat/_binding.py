@@ -112,6 +112,7 @@ class Call:
         self._pack = struct.Struct(f"{tensors + len(program.results)}P").pack
         #: The threads with which the call is known to be quick.
         self._quick_threads: int | None = None
+        self.uses_cublas: bool = library().unmatCallUsesCublas(handle)
         types = [library().unmatCallGetResultType(handle, n) for n in range(len(program.results))]
         self.result_shapes: tuple[tuple[int, ...], ...] = tuple(
             tuple(raw.shape[: raw.rank]) for raw in types

@@ -87,6 +87,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "unmatCallGetWorkspaceSize": (c_int64, _Handle, c_int),
     "unmatCallRun": (_Handle, _Handle, _Handle, c_char_p, c_int),
     "unmatCallEnqueue": (_Handle, _Handle, _Handle, c_char_p, c_void_p, c_void_p, c_void_p),
+    "unmatCallUsesCublas": (c_bool, _Handle),
     "unmatDeviceOpen": (_Handle, c_int, c_char_p, _Out),
     "unmatDeviceDestroy": (None, _Handle),
     "unmatDeviceCheck": (_Handle, _Handle),

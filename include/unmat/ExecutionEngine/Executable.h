@@ -53,6 +53,7 @@ public:
                   Executor &executor) const;
 
   std::optional<int64_t> getBudget() const { return budget; }
+  bool usesCublas() const { return cublasMark != nullptr; }
 
 private:
   friend class DeviceExecutable;
@@ -75,6 +76,7 @@ private:
   const char *const *messages = nullptr;
   /// Null unless it is for a GPU.
   const char *deviceCode = nullptr;
+  const char *cublasMark = nullptr;
 };
 
 } // namespace mlir::unmat

@@ -17,7 +17,9 @@ constexpr int64_t kDeviceAlignment = 16;
 /// The host's symbol for the code of the kernels: PTX, a zero byte, a count of
 /// bytes as an unaligned `int64_t`, and the LLVM bitcode that the PTX is from.
 constexpr const char *kDeviceCodeName = "unmat.device";
-/// In that code, kernel n is this prefix and then n.
+/// A symbol that the host's code has only if it may call `multiply`.
+constexpr const char *kUsesCublasName = "unmat.uses_cublas";
+/// In the kernels' code, kernel n is this prefix and then n.
 constexpr const char *kKernelPrefix = "kernel";
 /// In that code, the array of all constants. It may be missing.
 constexpr const char *kConstantsName = "constants";

@@ -265,8 +265,13 @@ struct LowerToDeviceAbiPass
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       if (failed(buildEntryPoints(function, launches)))
         return signalPassFailure();
-    if (Operation *placeholder = module.lookupSymbol(kMultiplyName))
+    if (Operation *placeholder = module.lookupSymbol(kMultiplyName)) {
+      Emitter b(module.getLoc(), placeholder);
+      LLVM::GlobalOp::create(b, b.getI8Type(), /*isConstant=*/true,
+                             LLVM::Linkage::External, abi::kUsesCublasName,
+                             b.getI8IntegerAttr(1));
       placeholder->erase();
+    }
   }
 };
 

@@ -90,7 +90,6 @@ class Gpu:
 
     def __init__(self, place: torch.device) -> None:
         self.place = place
-        self._cublas = _find_cublas()
         self.device = self._open()
 
     def target(self) -> Target:
@@ -99,13 +98,16 @@ class Gpu:
     def _open(self) -> Device:
         if torch.version.cuda is None:
             raise Error("this build of PyTorch is not for NVIDIA GPUs")
-        return Device(self.place.index, self._cublas)
+        return Device(self.place.index, _find_cublas())
 
-    def _queue(self) -> tuple[int, int]:
-        """The current stream, and a cuBLAS handle whose workspace a graph may record."""
+    def _queue(self, call: Call) -> tuple[int, int]:
+        """The current stream, and if `call` needs it PyTorch's cuBLAS handle for that stream."""
+        stream: int = torch.cuda.current_stream(self.place).cuda_stream
+        if not call.uses_cublas:
+            return stream, 0
+        # Asking may create a handle, and allocate a workspace for it.
         with torch.cuda.device(self.place):
-            stream: int = torch.cuda.current_stream().cuda_stream
-            return stream, torch.cuda.current_blas_handle() if self._cublas else 0
+            return stream, torch.cuda.current_blas_handle()
 
     def enqueue(
         self, call: Call, addresses: Sequence[int], progress: bool | ProgressCallback = False
@@ -113,7 +115,7 @@ class Gpu:
         # The allocator reuses a block only for later work on the stream, so this may be freed
         # before the kernels have run.
         workspace = torch.empty(call.workspace_bytes(1), dtype=torch.uint8, device=self.place)
-        call.enqueue(addresses, workspace.data_ptr(), *self._queue(), progress)
+        call.enqueue(addresses, workspace.data_ptr(), *self._queue(call), progress)
 
     def run(
         self,
@@ -142,7 +144,7 @@ class _Emulator(Gpu):
     def _open(self) -> Device:
         return Device(None, "emulated")
 
-    def _queue(self) -> tuple[int, int]:
+    def _queue(self, call: Call) -> tuple[int, int]:
         return 0, 0
 
 
@@ -160,6 +162,13 @@ def _open(place: torch.device) -> Gpu | str:
     return gpu
 
 
+def _is_capturing(place: torch.device) -> bool:
+    if place.type != "cuda":
+        return False
+    with torch.cuda.device(place):
+        return bool(torch.cuda.is_current_stream_capturing())
+
+
 def find(place: torch.device, node: fx.Node) -> Gpu | None:
     """The device, after a self-test on its first use. Raises if it is of no use.
 
@@ -167,7 +176,7 @@ def find(place: torch.device, node: fx.Node) -> Gpu | None:
     """
     with _opening:
         if place not in _gpus:
-            if place.type == "cuda" and torch.cuda.is_current_stream_capturing():
+            if _is_capturing(place):
                 warn(node, "this graph records eager PyTorch; call the function once before")
                 return None
             if not _gpus:

@@ -1,4 +1,4 @@
-"""Compares each kind of GPU kernel with PyTorch on the CPU, on small inputs."""
+"""Compares each kind of GPU kernel, and cuBLAS, with PyTorch on the CPU, on small inputs."""
 
 from __future__ import annotations
 
@@ -11,14 +11,18 @@ from .._errors import Error
 
 _PROGRAM = """
 func.func @main(%a: tensor<301x5xf32>, %b: tensor<5x203xf32>, %c: tensor<203x2xf32>,
-                %x: tensor<70x72xf16>, %y: tensor<72x136xf16>, %v: tensor<40001xf32>)
-    -> (tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>) {
+                %x: tensor<70x72xf16>, %y: tensor<72x136xf16>, %v: tensor<40001xf32>,
+                %p: tensor<129x261xf32>, %q: tensor<2x255x261xf32>)
+    -> (tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<2x129x255xf32>) {
   %s = unmat.matmul %a, %b : (tensor<301x5xf32>, tensor<5x203xf32>) -> tensor<301x203xf32>
   %e = math.exp %s : tensor<301x203xf32>
   %skinny = unmat.matmul %e, %c : (tensor<301x203xf32>, tensor<203x2xf32>) -> tensor<301x2xf32>
   %fat = unmat.matmul %x, %y : (tensor<70x72xf16>, tensor<72x136xf16>) -> tensor<70x136xf16>
   %long = unmat.matmul %v, %v : (tensor<40001xf32>, tensor<40001xf32>) -> tensor<f32>
-  return %skinny, %fat, %long : tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>
+  %plain = unmat.einsum "ik,bjk->bij" %p, %q
+      : (tensor<129x261xf32>, tensor<2x255x261xf32>) -> tensor<2x129x255xf32>
+  return %skinny, %fat, %long, %plain
+      : tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<2x129x255xf32>
 }
 """
 _DTYPES = {"f16": torch.float16, "f32": torch.float32}
@@ -27,11 +31,13 @@ _TOLERANCES = {torch.float16: 2e-3, torch.float32: 2e-5}
 
 
 def _expect(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
-    a, b, c, x, y, v = (tensor.double() for tensor in inputs)
+    a, b, c, x, y, v, p, q = (tensor.double() for tensor in inputs)
     return {
         "a streamed exponential": (a @ b).exp() @ c,
         "a product on tensor cores": x @ y,
         "a long sum": v @ v,
+        # Just large enough for cuBLAS, with one operand shared and the other transposed.
+        "a large plain product": p @ q.mT,
     }
 
 

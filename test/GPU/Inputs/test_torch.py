@@ -123,13 +123,24 @@ def test_a_failed_self_test_leaves_the_work_to_pytorch(monkeypatch):
         check_sums()
 
 
+def test_the_self_test_covers_cublas():
+    def spoil_the_product(call, addresses):
+        assert call.uses_cublas
+        gpu.enqueue(call, addresses)
+        ctypes.c_float.from_address(addresses[-1]).value *= 1.001
+
+    gpu = cuda._Emulator(CPU)
+    with pytest.raises(unmat.Error, match="wrong values for a large plain product"):
+        cuda.run_self_test(gpu.device, CPU, spoil_the_product)
+
+
 def use_driver(monkeypatch):
     """Opens the driver for CPU tensors, as if PyTorch had been built for CUDA."""
     monkeypatch.setattr(cuda, "_gpus", {})
     monkeypatch.setattr(cuda, "_Emulator", cuda.Gpu)
-    monkeypatch.setattr(cuda.Gpu, "_open", lambda gpu: cuda.Device(0))
+    monkeypatch.setattr(cuda.Gpu, "_open", lambda gpu: cuda.Device(0, os.environ["MOCK_CUDA"]))
     monkeypatch.setattr(torch.cuda, "device", lambda _: contextlib.nullcontext())
-    monkeypatch.setattr(torch.cuda, "current_stream", lambda: SimpleNamespace(cuda_stream=77))
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda _: SimpleNamespace(cuda_stream=77))
 
 
 def test_a_pytorch_without_cuda_falls_back(monkeypatch):
@@ -154,6 +165,27 @@ def test_the_driver_gets_the_current_stream_and_is_never_waited_for(monkeypatch,
     MOCK.cuCtxSynchronize()
     assert got.equal(scaled_sums(x))
     assert (tmp_path / "log").read_text().splitlines()[1:] == ["launch 1 on 77"]
+
+
+@pytest.mark.skipif(MOCK is None, reason="it needs the CUDA headers, and a CPU build of PyTorch")
+def test_only_a_plain_product_asks_for_pytorch_s_cublas(monkeypatch, tmp_path):
+    use_driver(monkeypatch)
+    monkeypatch.setattr(cuda, "run_self_test", lambda *_: None)
+    monkeypatch.setattr(cuda, "warn", lambda *_: None)
+    for name, value in {"HOST_MEMORY": 1, "CAPTURING": 1, "LOG": tmp_path / "log"}.items():
+        monkeypatch.setenv(f"MOCK_CUDA_{name}", str(value))
+    handle, requests = ctypes.c_void_p(), []
+    MOCK.cublasCreate_v2(ctypes.byref(handle))
+    monkeypatch.setattr(
+        torch.cuda, "current_blas_handle", lambda: requests.append(1) or handle.value
+    )
+    x = torch.randint(-4, 5, (256, 256)).float()
+    sums = unmat.compile(scaled_sums)(x)
+    assert requests == []
+    product = unmat.compile(lambda x: x @ x.T)(x)
+    MOCK.cuCtxSynchronize()
+    assert requests == [1] and "gemm 1 " in (tmp_path / "log").read_text()
+    assert sums.equal(scaled_sums(x)) and product.equal(x @ x.T)
 
 
 def region_of(*values):
