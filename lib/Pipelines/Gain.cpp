@@ -8,6 +8,7 @@
 #include "mlir/IR/IRMapping.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/Plan.h"
+#include "unmat/Planning/Strips.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -121,7 +122,7 @@ bool Gain::isRealOncePlanned() {
   double largestStored = 0;
   for (StreamOp stream : function.getOps<StreamOp>())
     for (Value root : stream.getResults())
-      if (!isReturned(root))
+      if (!isReturned(root) && !isPanel(root))
         largestStored = std::max(largestStored, hints.estimateBytes(root));
   return savesWork || savesMemory(largestStored);
 }

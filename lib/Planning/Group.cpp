@@ -6,6 +6,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
+#include "unmat/Planning/Strips.h"
 
 #include <map>
 
@@ -78,6 +79,16 @@ static void classifyExtracts(Node &node) {
     for (Value value : op->getResults())
       dependences[value] = result;
   });
+}
+
+static void findContiguousAxes(Node &node) {
+  node.contiguous = {};
+  if (node.kind == Kind::Map)
+    classifyExtracts(node);
+  node.contiguous.insert(node.getFastAxis());
+  for (const Node *input : node.inputs)
+    if (input->isPointwise())
+      node.contiguous = node.contiguous | input->contiguous;
 }
 
 namespace {
@@ -186,7 +197,6 @@ private:
       return visited[key] = expand(contract, value.getResultNumber(), node);
     node.kind = Kind::Map;
     node.work = getWorkPerPoint(op);
-    classifyExtracts(node);
     op->walk([&](tensor::ExtractOp extract) {
       hasFailed |= inside.contains(extract.getTensor().getDefiningOp());
     });
@@ -405,13 +415,11 @@ private:
       return entry->second;
 
     node.uses = node.dims | node.domain;
-    node.contiguous.insert(node.getFastAxis());
+    findContiguousAxes(node);
     for (const Node *input : node.inputs) {
       node.uses = node.uses | input->uses;
       node.scanned = node.scanned | (input->scanned - input->sweeps);
       node.backward = node.backward | (input->backward - input->sweeps);
-      if (input->isPointwise())
-        node.contiguous = node.contiguous | input->contiguous;
     }
     node.uses = node.uses - node.sweeps;
     node.id = group->nodes.size();
@@ -453,6 +461,66 @@ std::unique_ptr<Group> Group::build(ArrayRef<CoreOp> ops, ArrayRef<Value> roots,
 
 std::unique_ptr<Group> Group::build(StreamOp stream, SizeHints &hints) {
   Block *body = stream.getBody();
-  return build(llvm::to_vector(body->getOps<CoreOp>()),
-               llvm::to_vector(body->getTerminator()->getOperands()), hints);
+  auto roots = llvm::to_vector(body->getTerminator()->getOperands());
+  std::unique_ptr<Group> group =
+      build(llvm::to_vector(body->getOps<CoreOp>()), roots, hints);
+  ArrayRef<int64_t> sizes = unmat::getStripSizes(stream);
+  if (group && sizes.size() == group->axes.size())
+    group->cutIntoStrips(sizes, [&](Value tensor) {
+      return isPanel(tensor == roots.front() ? stream.getResult(0) : tensor);
+    });
+  return group;
+}
+
+void Group::cutIntoStrips(ArrayRef<int64_t> sizes,
+                          function_ref<bool(Value)> isPanel) {
+  Builder builder(nodes.front()->type.getContext());
+  for (auto [position, axis, size] : llvm::enumerate(axes, sizes)) {
+    if (size <= 0)
+      continue;
+    strips.insert(static_cast<int>(position));
+    axis.extent = builder.getIndexAttr(size);
+    axis.size = size;
+    axis.isStatic = true;
+  }
+  for (const std::unique_ptr<Node> &node : nodes) {
+    node->isPanel = node->tensor && isPanel(node->tensor);
+    if (node->isPanel) {
+      SmallVector<unsigned> layout = node->map.flatten();
+      std::stable_partition(layout.begin(), layout.end(), [&](unsigned axis) {
+        return !strips.contains(static_cast<int>(axis));
+      });
+      node->map = FactorMap::ofIndices(layout);
+    }
+    findContiguousAxes(*node);
+  }
+}
+
+SmallVector<int64_t> Group::getStripSizes() const {
+  SmallVector<int64_t> sizes(axes.size());
+  for (int axis : strips.list())
+    sizes[axis] = axes[axis].size;
+  return sizes;
+}
+
+double Group::countStrips() const {
+  double count = 1;
+  for (int axis : strips.list())
+    count *= static_cast<double>(axes[axis].fullSize) /
+             static_cast<double>(axes[axis].size);
+  return count;
+}
+
+SmallVector<const Node *> Group::getRootValues() const {
+  return llvm::map_to_vector(
+      roots, [](const Root &root) { return root.store->inputs.front(); });
+}
+
+bool Group::isAnyRead(ArrayRef<const Node *> values) const {
+  return llvm::any_of(nodes, [&](const std::unique_ptr<Node> &node) {
+    return node->kind != Kind::Store && node->kind != Kind::Companion &&
+           llvm::any_of(node->inputs, [&](const Node *input) {
+             return llvm::is_contained(values, input);
+           });
+  });
 }

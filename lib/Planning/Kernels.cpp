@@ -3,7 +3,10 @@
 #include "unmat/Planning/Kernels.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
+#include "unmat/Planning/Strips.h"
+#include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -29,6 +32,34 @@ Tiler unmat::makeTiler(const Kernel &kernel, const Storage &storage,
           [&](Operation *op) { return !storage.contains(op); }};
 }
 
+SmallVector<Operation *> unmat::findRepeatedProducts(ArrayRef<Kernel> kernels,
+                                                     SizeHints &hints) {
+  // With less work for each byte, reading it back is no faster.
+  constexpr double kLeastShare = 0.1, kLeastWorkPerByte = 8;
+  double total = 0;
+  llvm::MapVector<Operation *, double> repeated;
+  for (const Kernel &kernel : kernels) {
+    total += kernel.tiling.cost.arithmetic;
+    for (CoreOp op : kernel.ops) {
+      double bytes = hints.estimateBytes(op->getResult(0));
+      double work = getWorkPerPoint(op) * estimatePoints(op, hints);
+      if (op->getNumResults() != 1 || bytes <= kLargeBytes ||
+          work < kLeastWorkPerByte * bytes)
+        continue;
+      if (auto [entry, isFirst] = repeated.try_emplace(op, 0); !isFirst)
+        entry->second += work;
+    }
+  }
+  auto products = repeated.takeVector();
+  llvm::erase_if(products, [&](const auto &product) {
+    return product.second < kLeastShare * total;
+  });
+  llvm::stable_sort(products, [](const auto &lhs, const auto &rhs) {
+    return lhs.second > rhs.second;
+  });
+  return llvm::to_vector(llvm::make_first_range(products));
+}
+
 static void sortByPosition(SmallVector<CoreOp> &ops) {
   llvm::sort(ops,
              [](CoreOp lhs, CoreOp rhs) { return lhs->isBeforeInBlock(rhs); });
@@ -44,7 +75,7 @@ public:
       : block(block), storage(storage), target(target), hints(hints),
         tilings(tilings) {}
 
-  LogicalResult addKernels(SmallVector<CoreOp> &tooComplex) {
+  void addKernels() {
     DenseMap<Operation *, Operation *> deadlines = findDeadlines();
     for (Operation *op : llvm::make_first_range(storage)) {
       Kernel kernel;
@@ -53,11 +84,35 @@ public:
       for (Value result : op->getResults())
         if (!result.use_empty() || accumulatesInPlace(op))
           kernel.roots.push_back(result);
-      if (failed(schedule(kernel))) {
-        tooComplex = kernel.ops;
+      install(entries.size(), std::move(kernel));
+    }
+  }
+
+  /// Puts the kernels from each panel to its readers in a section of their own.
+  LogicalResult addLoops(double panelBytes) {
+    for (auto [index, entry] : llvm::enumerate(storage))
+      if (entry.second == StorageReason::Panel &&
+          failed(addLoop(index, panelBytes)))
+        return failure();
+    for (auto [index, entry] : llvm::enumerate(entries)) {
+      unsigned &section = entry.kernel.section;
+      for (size_t producer : getProducers(index)) {
+        unsigned earlier = entries[producer].kernel.section;
+        if (!getLoop(entry.kernel))
+          section = std::max(section, earlier + earlier % 2);
+        else if (earlier > section)
+          return failure();
+      }
+    }
+    return success();
+  }
+
+  LogicalResult scheduleAll(SmallVector<CoreOp> &tooComplex) {
+    for (Entry &entry : entries) {
+      if (failed(schedule(entry.kernel))) {
+        tooComplex = entry.kernel.ops;
         return failure();
       }
-      install(entries.size(), std::move(kernel));
     }
     return success();
   }
@@ -97,8 +152,8 @@ public:
       }
     }
     llvm::stable_sort(order, [](const Kernel &lhs, const Kernel &rhs) {
-      return lhs.before != rhs.before &&
-             lhs.before->isBeforeInBlock(rhs.before);
+      return lhs.before == rhs.before ? lhs.section < rhs.section
+                                      : lhs.before->isBeforeInBlock(rhs.before);
     });
     return order;
   }
@@ -154,12 +209,59 @@ private:
     return ops;
   }
 
+  StripLoop *getLoop(const Kernel &kernel) {
+    return kernel.section % 2 == 0 ? nullptr : &loops[kernel.section / 2];
+  }
+
+  /// The kernels on the paths from entry `first` to the readers of its root.
+  SmallVector<size_t> findPathsToReaders(size_t first) {
+    BitVector follows(entries.size()), leads(entries.size());
+    follows.set(first);
+    for (size_t index : llvm::seq(first, entries.size()))
+      for (size_t producer : getProducers(index))
+        follows[index] = follows[index] || follows[producer];
+    for (size_t reader : readers[entries[first].kernel.roots.front()])
+      leads.set(reader);
+    for (size_t index : llvm::reverse(llvm::seq(first, entries.size())))
+      if (leads[index])
+        for (size_t producer : getProducers(index))
+          leads.set(producer);
+    leads &= follows;
+    return llvm::to_vector_of<size_t>(leads.set_bits());
+  }
+
+  LogicalResult addLoop(size_t first, double panelBytes) {
+    SmallVector<const Group *> groups;
+    for (size_t index : findPathsToReaders(first)) {
+      Kernel &kernel = entries[index].kernel;
+      kernel.group = Group::build(kernel.ops, kernel.roots, hints);
+      if (!kernel.group || getLoop(kernel) ||
+          kernel.before != entries[first].kernel.before)
+        return failure();
+      kernel.section = 2 * loops.size() + 1;
+      groups.push_back(kernel.group.get());
+    }
+    std::optional<StripLoop> loop = StripLoop::choose(groups, panelBytes);
+    if (loop)
+      loops.push_back(std::move(*loop));
+    return success(loop.has_value());
+  }
+
   LogicalResult schedule(Kernel &kernel, size_t maxAxes = AxisSet::kCapacity) {
+    StripLoop *loop = getLoop(kernel);
+    if (loop)
+      std::stable_partition(
+          kernel.roots.begin(), kernel.roots.end(),
+          [&](Value root) { return root == loop->getPanel(); });
     kernel.group = Group::build(kernel.ops, kernel.roots, hints);
-    if (!kernel.group || kernel.group->axes.size() > maxAxes)
+    if (!kernel.group || kernel.group->axes.size() > maxAxes ||
+        (loop && failed(loop->cut(*kernel.group))))
       return failure();
     Tiler tiler = makeTiler(kernel, storage, target);
-    auto [entry, isNew] = tilings.try_emplace(tiler.getSignature());
+    std::vector<uint64_t> signature = tiler.getSignature();
+    signature.push_back(kernel.group->strips.getBits());
+    signature.push_back(llvm::bit_cast<uint64_t>(kernel.group->countStrips()));
+    auto [entry, isNew] = tilings.try_emplace(std::move(signature));
     std::optional<Tiling> &tiling = entry->second;
     if (isNew)
       tiling = tiler.findFastest();
@@ -257,11 +359,12 @@ private:
 
   bool tryJoin(size_t first, size_t second) {
     const Kernel &lhs = entries[first].kernel, &rhs = entries[second].kernel;
-    if (lhs.before != rhs.before ||
+    if (lhs.before != rhs.before || lhs.section != rhs.section ||
         !tried.insert({entries[first].version, entries[second].version}).second)
       return false;
     Kernel joined;
     joined.before = lhs.before;
+    joined.section = lhs.section;
     joined.ops = llvm::to_vector(llvm::concat<const CoreOp>(lhs.ops, rhs.ops));
     sortByPosition(joined.ops);
     frontier = std::max(frontier, second);
@@ -297,6 +400,7 @@ private:
   TilingCache &tilings;
 
   std::vector<Entry> entries;
+  std::vector<StripLoop> loops;
   unsigned versions = 0;
   /// The ops of the joined kernels whose tilings have been searched for.
   size_t searchedOps = 0;
@@ -313,10 +417,12 @@ private:
 
 FailureOr<std::vector<Kernel>>
 unmat::formKernels(Block &block, const Storage &storage, const Target &target,
-                   SizeHints &hints, TilingCache &tilings,
+                   SizeHints &hints, TilingCache &tilings, double panelBytes,
                    SmallVector<CoreOp> &tooComplex) {
   KernelFormer former(block, storage, target, hints, tilings);
-  if (failed(former.addKernels(tooComplex)))
+  former.addKernels();
+  if (failed(former.addLoops(panelBytes)) ||
+      failed(former.scheduleAll(tooComplex)))
     return failure();
   former.join();
   return former.takeInOrder();

@@ -31,6 +31,12 @@ protected:
           cost.partialBytes += roundToCacheLine(getBytes(*store));
     }
     cost.scratchBytes = nest.getScratchBytes();
+    if (!nest.group.strips.empty()) {
+      phases = nest.group.countStrips();
+      // Strips run one after another, so each has to fill a large machine.
+      auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
+      cores *= std::clamp(cost.tasks / wanted, 1 / cores, 1.0);
+    }
   }
 
   double getSize(int axis) const {
@@ -63,8 +69,9 @@ protected:
   }
 
   const Nest &nest;
-  const double cores;
+  double cores;
   KernelCost cost;
+  /// The tasks run once for each phase of a rotation, or for each strip.
   double phases = 1, chunks = 1, tripsPerChunk = 1;
 };
 

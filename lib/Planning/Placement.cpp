@@ -78,7 +78,9 @@ private:
         return own.isStatic && own.size > 0;
       });
       placements[node.id].isUnrolled =
-          isFull && ((reduced | node.sweeps) & nest.tiled).empty() &&
+          isFull &&
+          ((reduced | node.sweeps) & (nest.tiled | nest.group.strips))
+              .empty() &&
           terms <= getMostUnrolledTerms(node) &&
           (weight <= kMaxUnrolledWork || reduced.empty()) &&
           (!reduced.contains(nest.schedule.lanes) || isOrdered(node) ||
@@ -273,7 +275,8 @@ private:
         states[value.id].readers.size() == 1 &&
         (!value.dims.contains(placement.lanes) ||
          store.getFastAxis() == placement.lanes);
-    if (isWrittenOnce || nest.rotates() || accumulatesInPlace(&*store.op))
+    if (isWrittenOnce || nest.isFilledFirst(value) ||
+        accumulatesInPlace(&*store.op))
       placement.output = &store;
   }
 

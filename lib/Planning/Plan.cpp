@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Analysis/Bytes.h"
 #include "unmat/Planning/IndexClasses.h"
+#include "unmat/Planning/Strips.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -37,7 +38,10 @@ namespace {
 /// What one kernel does to memory.
 struct Footprint {
   SmallVector<Value> reads, writes;
-  double partialBytes = 0;
+  /// Its partial results, and the panel of a loop that it starts.
+  double ownBytes = 0;
+  /// Whether it is in the same loop over strips as the kernel before it.
+  bool continuesLoop = false;
 };
 
 /// The most memory that intermediates take at once.
@@ -58,7 +62,34 @@ static std::string formatExactly(double bytes) {
   return bytes < 1000 ? exact : exact + " (" + formatBytes(bytes) + ")";
 }
 
-static Peak findPeak(ArrayRef<Footprint> kernels, SizeHints &hints) {
+static Footprint getFootprint(ArrayRef<CoreOp> ops, ValueRange results,
+                              const Group &group, double partialBytes) {
+  bool hasPanel = group.roots.front().store->isPanel;
+  return {getTensorsRead(ops), results.drop_front(hasPanel ? 1 : 0),
+          partialBytes + roundToCacheLine(getPanelBytes(group)),
+          !group.strips.empty() && !hasPanel};
+}
+
+/// All that a loop over strips touches is alive from its start to its end.
+static void extendOverLoops(MutableArrayRef<Footprint> kernels) {
+  for (size_t position : llvm::reverse(llvm::seq(kernels.size()))) {
+    if (!kernels[position].continuesLoop || position == 0)
+      continue;
+    llvm::append_range(kernels[position - 1].writes,
+                       std::exchange(kernels[position].writes, {}));
+    kernels[position - 1].ownBytes += kernels[position].ownBytes;
+  }
+  for (auto [earlier, later] : llvm::zip(kernels, llvm::drop_begin(kernels))) {
+    if (!later.continuesLoop)
+      continue;
+    llvm::append_range(later.reads,
+                       llvm::concat<Value>(earlier.reads, earlier.writes));
+    later.ownBytes = earlier.ownBytes;
+  }
+}
+
+static Peak findPeak(MutableArrayRef<Footprint> kernels, SizeHints &hints) {
+  extendOverLoops(kernels);
   DenseMap<Value, size_t> lastUse;
   for (auto [position, kernel] : llvm::enumerate(kernels))
     for (Value value : llvm::concat<const Value>(kernel.reads, kernel.writes))
@@ -73,7 +104,7 @@ static Peak findPeak(ArrayRef<Footprint> kernels, SizeHints &hints) {
     llvm::append_range(
         alive, llvm::make_filter_range(kernel.writes,
                                        [](Value v) { return !isReturned(v); }));
-    double bytes = kernel.partialBytes;
+    double bytes = kernel.ownBytes;
     for (Value value : alive)
       bytes += getBytes(value);
     peak.bytesByKernel.push_back(bytes);
@@ -100,12 +131,14 @@ public:
     while (true) {
       BlockPlan plan = {{}, chooseStorage(block, target, hints, overrides)};
       SmallVector<CoreOp> tooComplex;
-      FailureOr<std::vector<Kernel>> kernels =
-          formKernels(block, plan.storage, target, hints, tilings, tooComplex);
+      FailureOr<std::vector<Kernel>> kernels = formKernels(
+          block, plan.storage, target, hints, tilings, panelBytes, tooComplex);
       if (succeeded(kernels)) {
         plan.kernels = std::move(*kernels);
         return plan;
       }
+      if (!overrides.panels.empty())
+        return failure();
       if (tooComplex.size() == 1)
         return tooComplex.front().emitError()
                << "this op has more than " << AxisSet::kCapacity
@@ -167,6 +200,29 @@ public:
         break;
     }
     return refuse(least, budget);
+  }
+
+  /// Gives a panel to each product for which that makes `current` faster. The
+  /// GPU's back end has no loops over strips.
+  void addPanels(BlockPlan &current, std::optional<int64_t> budget) {
+    constexpr double kLeastGain = 1.08;
+    if (target.isGpu())
+      return;
+    double most = budget ? static_cast<double>(*budget)
+                         : getWorkspace(current) + 2 * kLargeBytes;
+    panelBytes = std::min(kLargeBytes, most * 2 / 3);
+    for (Operation *product : findRepeatedProducts(current.kernels, hints)) {
+      overrides.panels.insert(product);
+      FailureOr<BlockPlan> shared = plan();
+      if (succeeded(shared) && budget)
+        if (Need need = getNeed(*shared); need.bytes <= most)
+          fit(*shared, need, most);
+      if (succeeded(shared) && getWorkspace(*shared) <= most &&
+          getCycles(*shared) * kLeastGain < getCycles(current))
+        current = std::move(*shared);
+      else
+        overrides.panels.erase(product);
+    }
   }
 
 private:
@@ -250,11 +306,22 @@ private:
     return bytes;
   }
 
-  Peak getPeak(const BlockPlan &plan) {
+  Peak getPeak(const BlockPlan &plan, bool withPartials = false) {
     SmallVector<Footprint> footprints;
     for (const Kernel &kernel : plan.kernels)
-      footprints.push_back({getTensorsRead(kernel.ops), kernel.roots});
+      footprints.push_back(
+          getFootprint(kernel.ops, kernel.roots, *kernel.group,
+                       withPartials ? kernel.tiling.cost.partialBytes : 0));
     return findPeak(footprints, hints);
+  }
+
+  /// What the plan needs for one thread, with the tiles that it has.
+  double getWorkspace(const BlockPlan &plan) {
+    double scratch = 0;
+    for (const Kernel &kernel : plan.kernels)
+      scratch =
+          std::max(scratch, getWorkspaceScratch(kernel.tiling.cost, target));
+    return getPeak(plan, /*withPartials=*/true).bytes + scratch;
   }
 
   Need getNeed(const BlockPlan &plan) {
@@ -324,6 +391,7 @@ private:
   TilingCache &tilings;
   SizeHints hints;
   StorageOverrides overrides;
+  double panelBytes = 0;
 };
 
 } // namespace
@@ -332,7 +400,11 @@ FailureOr<BlockPlan> unmat::planBlock(Block &block, const Target &target,
                                       std::optional<int64_t> budget,
                                       TilingCache &tilings) {
   Planner planner(block, target, tilings);
-  return budget ? planner.planWithin(*budget) : planner.planModestly();
+  FailureOr<BlockPlan> plan =
+      budget ? planner.planWithin(*budget) : planner.planModestly();
+  if (succeeded(plan))
+    planner.addPanels(*plan, budget);
+  return plan;
 }
 
 PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
@@ -351,8 +423,8 @@ PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
     total.scratchBytes =
         std::max(total.scratchBytes, getWorkspaceScratch(cost, target));
     footprints.push_back(
-        {getTensorsRead(llvm::to_vector(stream.getBody()->getOps<CoreOp>())),
-         stream.getResults(), cost.partialBytes});
+        getFootprint(llvm::to_vector(stream.getBody()->getOps<CoreOp>()),
+                     stream.getResults(), *group, cost.partialBytes));
   });
   total.sharedBytes = findPeak(footprints, hints).bytes;
   return total;

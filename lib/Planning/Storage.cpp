@@ -30,6 +30,8 @@ StringRef unmat::describe(StorageReason reason) {
     return "it is a scan, and its readers cannot take its tiles in order";
   case StorageReason::TooComplex:
     return "the kernel that would recompute it is too large to compile";
+  case StorageReason::Panel:
+    return "several kernels share each strip of it";
   case StorageReason::SmallReduction:
     return "it is the small result of a reduction";
   case StorageReason::CostlyToRecompute:
@@ -164,6 +166,8 @@ private:
       if (!matchIndices(consumer, use.getOperandNumber()))
         return StorageReason::Unfactored;
     }
+    if (overrides.panels.contains(op))
+      return StorageReason::Panel;
     if (overrides.stored.contains(op))
       return getScanIndex(op) ? StorageReason::OutOfOrder
                               : StorageReason::TooComplex;

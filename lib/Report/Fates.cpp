@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Planning/Cost.h"
 #include "unmat/Planning/Plan.h"
+#include "unmat/Planning/Strips.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 using namespace mlir;
@@ -21,16 +22,20 @@ using Kind = Node::Kind;
 static double getVolume(const Group &group, AxisSet axes) {
   double volume = 1;
   for (int axis : axes.list())
-    volume *= static_cast<double>(group.axes[axis].size);
+    volume *= static_cast<double>(group.axes[axis].fullSize);
   return volume;
 }
 
-/// The tile of `node`, along the dimensions of the written `shape`. Rewrites
-/// may have split and reordered those, so they are found by their extents.
+/// The tile or the panel of `node`, along the dimensions of the written
+/// `shape`. Rewrites may have split and reordered those, so they are found by
+/// their extents.
 static Shape findTile(const Nest &nest, const Node &node, const Shape &shape) {
-  auto getSize = [&](int axis) { return nest.group.axes[axis].size; };
+  const Node &first = *nest.stores.front();
+  bool isPanel = first.isPanel && first.inputs.front() == &node;
+  auto getSize = [&](int axis) { return nest.group.axes[axis].fullSize; };
   auto getTile = [&](int axis) {
-    return std::min(nest.getTile(axis), getSize(axis));
+    return std::min(isPanel ? nest.group.axes[axis].size : nest.getTile(axis),
+                    getSize(axis));
   };
   // The parts of a combiner with two results do not know their op's indices.
   SmallVector<int> axes = node.dims.list();
@@ -126,14 +131,24 @@ private:
     });
     llvm::sort(kernel.lines);
     kernel.lines.erase(llvm::unique(kernel.lines), kernel.lines.end());
-    for (Value read :
-         getTensorsRead(llvm::to_vector(stream.getBody()->getOps<CoreOp>())))
-      kernel.reads.push_back(describeBuffer(read));
-    for (Value result : stream.getResults())
-      noteWrite(kernel.writes.emplace_back(describeBuffer(result)));
-
     std::unique_ptr<Group> group = Group::build(stream, hints);
     assert(group && "the planner built this group");
+    if (const Node &store = *group->roots.front().store; store.isPanel) {
+      panel = {{}, getPanelBytes(*group)};
+      for (unsigned axis : store.map.flatten())
+        panel.first.push_back(group->axes[axis].size);
+    }
+    for (int axis : group->strips.list())
+      kernel.strips *=
+          std::ceil(static_cast<double>(group->axes[axis].fullSize) /
+                    static_cast<double>(group->axes[axis].size));
+    for (Value read :
+         getTensorsRead(llvm::to_vector(stream.getBody()->getOps<CoreOp>())))
+      kernel.reads.push_back(describeStored(read));
+    for (Value result : stream.getResults())
+      noteWrite(kernel.writes.emplace_back(describeStored(result)),
+                !isPanel(result));
+
     std::unique_ptr<Nest> nest =
         Nest::build(*group, Schedule::of(stream), target);
     assert(nest && "the planner priced this schedule");
@@ -145,6 +160,13 @@ private:
     kernel.scratchBytes = cost.scratchBytes;
     kernel.partialBytes = cost.partialBytes;
     report.after.operations += kernel.operations;
+  }
+
+  Report::Buffer describeStored(Value value) {
+    Report::Buffer buffer = describeBuffer(value);
+    if (isPanel(value))
+      std::tie(buffer.shape, buffer.bytes) = panel;
+    return buffer;
   }
 
   Report::Buffer describeBuffer(Value value) {
@@ -176,13 +198,13 @@ private:
     return buffer;
   }
 
-  void noteWrite(Report::Buffer &buffer) {
+  void noteWrite(Report::Buffer &buffer, bool isWhole) {
     if (!buffer.tensor)
       return;
 
     if (!buffer.isResult)
       buffer.reason = takeStorageReason(*buffer.tensor);
-    if (!buffer.isStep)
+    if (isWhole && !buffer.isStep)
       traces[*buffer.tensor].storageReason =
           buffer.isResult ? "it is written straight into a result"
                           : buffer.reason;
@@ -191,7 +213,7 @@ private:
   /// The remarks on storage come in the order of the kernels' results.
   StringRef takeStorageReason(unsigned position) {
     for (StringRef &remark : traces[position].remarks)
-      if (remark.starts_with("stored whole"))
+      if (remark.starts_with("stored "))
         return std::exchange(remark, "").split("because ").second;
     return "";
   }
@@ -303,6 +325,8 @@ private:
   SizeHints hints;
   std::vector<Trace> traces;
   DenseMap<Value, unsigned> arguments;
+  /// The shape and the bytes of the latest panel.
+  std::pair<Shape, double> panel;
 };
 
 } // namespace

@@ -99,6 +99,7 @@ static void writeKernel(OStream &json, const Report::Kernel &kernel) {
   writeIntegers(json, "lines", kernel.lines);
   writeCount(json, "operations", kernel.operations);
   writeCount(json, "tasks", kernel.tasks);
+  writeCount(json, "strips", kernel.strips);
   writeCount(json, "scratch_bytes", kernel.scratchBytes);
   writeCount(json, "partial_bytes", kernel.partialBytes);
   writeObjects(json, "reads", kernel.reads, writeBuffer);

@@ -92,6 +92,8 @@ static void printKernels(raw_ostream &os, const Report &report) {
                   formatQuantity(kernel.operations),
                   formatTasks(report, kernel), formatBytes(kernel.scratchBytes),
                   report.isForGpu ? "block" : "thread");
+    if (kernel.strips != 1)
+      os << formatv(", on each of {0:F0} strips", kernel.strips);
     if (kernel.partialBytes != 0)
       os << ", " << formatBytes(kernel.partialBytes) << " of partial results";
     os << "\n";

@@ -77,6 +77,12 @@ struct Axis {
   bool isStatic;
   /// The slots of a top-k and the destinations of a scatter are never tiled.
   bool isWhole = false;
+  /// These differ from `extent` and `size` if the axis is cut into strips. The
+  /// axis is then static, though its last strip may be shorter than `size`.
+  OpFoldResult fullExtent = extent;
+  int64_t fullSize = size;
+  /// Where the current strip starts, while its code is being built.
+  Value start = nullptr;
 };
 
 struct Node {
@@ -105,6 +111,10 @@ struct Node {
   bool isRounded() const {
     return kind == Kind::Reduce && isa<FloatType>(type) &&
            combiner <= Combiner::Product;
+  }
+  /// The node whose state this is: a Companion's input, or else itself.
+  const Node &getOwner() const {
+    return kind == Kind::Companion ? *inputs.front() : *this;
   }
   /// The axis along which a Load or Store is contiguous.
   int getFastAxis() const;
@@ -141,6 +151,8 @@ struct Node {
   /// What a Load or Store accesses. The map is over axes, not indices.
   Value tensor = nullptr;
   FactorMap map = {};
+  /// Whether the tensor holds only the current strip.
+  bool isPanel = false;
 
   /// The axis of a Scan, unless it has one term, and its direction.
   int along = kNoAxis;
@@ -176,7 +188,24 @@ public:
                                       ArrayRef<Value> roots, SizeHints &hints);
   static std::unique_ptr<Group> build(StreamOp stream, SizeHints &hints);
 
+  /// Makes the group compute one strip, of `sizes[axis]` elements along each
+  /// axis for which that is not 0. A panel has a dimension for each axis, and
+  /// the strips' come last.
+  void cutIntoStrips(ArrayRef<int64_t> sizes,
+                     function_ref<bool(Value)> isPanel);
+  /// The size of a strip along each axis, as `cutIntoStrips` takes them.
+  SmallVector<int64_t> getStripSizes() const;
+  /// How often the group runs. A short strip counts for its share.
+  double countStrips() const;
+
+  /// What the roots store.
+  SmallVector<const Node *> getRootValues() const;
+  /// Whether some node computes with one of `values`.
+  bool isAnyRead(ArrayRef<const Node *> values) const;
+
   SmallVector<Axis> axes;
+  /// The axes that are cut into strips.
+  AxisSet strips;
   std::vector<std::unique_ptr<Node>> nodes;
   SmallVector<Root> roots;
 };

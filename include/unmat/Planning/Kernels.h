@@ -17,6 +17,9 @@ struct Kernel {
   Tiling tiling;
   /// The op that needs the roots, before which the kernel runs.
   Operation *before = nullptr;
+  /// Kernels run in this order, and join only with their equals. The odd
+  /// sections are loops over strips.
+  unsigned section = 0;
 };
 
 /// The fastest tilings on one target, by `Tiler::getSignature`. Programs repeat
@@ -26,11 +29,16 @@ using TilingCache = std::map<std::vector<uint64_t>, std::optional<Tiling>>;
 /// Makes a kernel for each stored op, then joins those that share work or feed
 /// one another wherever that costs less. Returns them in an order that can run.
 /// Fails, and sets `tooComplex` to a kernel's ops, if they cannot be scheduled.
-FailureOr<std::vector<Kernel>> formKernels(Block &block, const Storage &storage,
-                                           const Target &target,
-                                           SizeHints &hints,
-                                           TilingCache &tilings,
-                                           SmallVector<CoreOp> &tooComplex);
+/// Fails too if a panel's readers cannot share strips of at most `panelBytes`.
+FailureOr<std::vector<Kernel>>
+formKernels(Block &block, const Storage &storage, const Target &target,
+            SizeHints &hints, TilingCache &tilings, double panelBytes,
+            SmallVector<CoreOp> &tooComplex);
+
+/// The large products that several of `kernels` compute, at a cost that shows
+/// in the whole. The costliest come first.
+SmallVector<Operation *> findRepeatedProducts(ArrayRef<Kernel> kernels,
+                                              SizeHints &hints);
 
 /// The tiler for a kernel under `storage`.
 Tiler makeTiler(const Kernel &kernel, const Storage &storage,

@@ -159,6 +159,11 @@ public:
   bool rotates() const { return rotating != kNoAxis; }
   /// Whether each chunk writes a partial result, for a later kernel to merge.
   bool hasPartials() const { return schedule.split != kNoAxis && !rotates(); }
+  /// Whether the root `value` is filled with its identity beforehand, since
+  /// several runs of the tasks accumulate into it.
+  bool isFilledFirst(const Node &value) const {
+    return rotates() || !(value.sweeps & group.strips).empty();
+  }
   /// The most elements that a tile has along `axis`, or along all of `axes`.
   int64_t getTile(int axis) const;
   double getTileVolume(AxisSet axes) const;
@@ -195,6 +200,9 @@ private:
 
   Nest(const Group &group, Schedule schedule, const Target &target)
       : group(group), schedule(std::move(schedule)), target(target) {}
+
+  /// Places the nodes and fills `task`, once the axes and stores are set.
+  LogicalResult buildTask();
 
   std::vector<Placement> placements;
   std::deque<Buffer> buffers;

@@ -22,6 +22,8 @@ enum class StorageReason : uint8_t {
   InPlace,
   OutOfOrder,
   TooComplex,
+  /// Only one strip is, at a time.
+  Panel,
   // By cost, which a budget overrules.
   SmallReduction,
   CostlyToRecompute,
@@ -40,6 +42,8 @@ struct StorageOverrides {
   DenseSet<Operation *> streamed;
   /// To keep a group within what can be compiled.
   DenseSet<Operation *> stored;
+  /// To compute a product once, for kernels that then run strip by strip.
+  DenseSet<Operation *> panels;
 };
 
 using Storage = llvm::MapVector<Operation *, StorageReason>;

@@ -60,6 +60,8 @@ struct Report {
     SmallVector<unsigned> lines;
     std::vector<Buffer> reads, writes;
     double operations = 0, tasks = 0;
+    /// The tasks run once for each, in turn with those of other kernels.
+    double strips = 1;
     /// For each thread or a GPU's block, and for the partial results of a split
     /// reduction.
     double scratchBytes = 0, partialBytes = 0;

@@ -153,10 +153,9 @@ Value Generic::compute(const Node &node, const Fixed &fixed) {
 }
 
 Value Generic::load(const Node &node, const Fixed &fixed) {
-  SmallVector<int> layout = getFactoredLayout(node.map);
-  if (layout.size() == node.map.getRank() &&
+  if (getFactoredLayout(node.map).size() == node.map.getRank() &&
       node.map.flatten().size() == node.dims.list().size())
-    return read(tiles.getSlice(node.tensor, layout, {}, fixed));
+    return read(tiles.getSlice(node, fixed));
   // An indexing map can say neither a dynamic stride nor a tiled diagonal.
   auto positions =
       llvm::map_to_vector(node.map.getDims(), [&](const Factors &dim) {

@@ -20,7 +20,7 @@ public:
   KernelEmitter(ImplicitLocOpBuilder &builder, const Nest &nest)
       : builder(builder), nest(nest), tiles(builder, nest) {}
 
-  SmallVector<Value> run() {
+  SmallVector<Value> run(ArrayRef<Value> destinations) {
     SmallVector<OpFoldResult> counts;
     if (isSplit())
       counts.push_back(divideIntoChunks());
@@ -29,32 +29,27 @@ public:
     if (counts.empty())
       counts.push_back(builder.getIndexAttr(1));
 
-    auto starts = llvm::map_to_vector(nest.stores, [&](const Node *store) {
-      return createStart(*store, counts.front());
-    });
+    SmallVector<Value> starts(destinations);
+    if (starts.empty() || nest.hasPartials())
+      starts = llvm::map_to_vector(nest.stores, [&](const Node *store) {
+        return nest.hasPartials() ? createPartials(*store, counts.front())
+                                  : createRoot(builder, nest, *store);
+      });
     ValueRange results =
         nest.rotates() ? emitPhases(counts, starts) : emitTasks(counts, starts);
     if (nest.hasPartials())
-      return emitPartialMerges(builder, nest, results, counts.front());
+      return emitPartialMerges(builder, nest, results, counts.front(),
+                               destinations);
     return llvm::map_to_vector(nest.group.roots, [&](const Group::Root &root) {
-      return joinFactors(
-          *root.store,
-          results[llvm::find(nest.stores, root.store) - nest.stores.begin()]);
+      return results[llvm::find(nest.stores, root.store) - nest.stores.begin()];
     });
   }
 
 private:
   bool isSplit() const { return nest.schedule.split != kNoAxis; }
 
-  OpFoldResult divideUp(OpFoldResult size, OpFoldResult divisor) {
-    OpFoldResult slack =
-        compute<arith::SubIOp>(builder, divisor, builder.getIndexAttr(1));
-    return compute<arith::DivUIOp>(
-        builder, compute<arith::AddIOp>(builder, size, slack), divisor);
-  }
-
   OpFoldResult countTiles(int axis) {
-    return divideUp(nest.group.axes[axis].extent,
+    return divideUp(builder, nest.group.axes[axis].extent,
                     builder.getIndexAttr(nest.getTile(axis)));
   }
 
@@ -70,45 +65,18 @@ private:
     if (nest.rotates())
       most = atLeastOne(
           compute<arith::MinSIOp>(builder, most, countTiles(nest.rotating)));
-    OpFoldResult each = atLeastOne(divideUp(count, most));
+    OpFoldResult each = atLeastOne(divideUp(builder, count, most));
     chunkLength = compute<arith::MulIOp>(
         builder, each, builder.getIndexAttr(nest.getTile(axis)));
-    return atLeastOne(divideUp(count, each));
+    return atLeastOne(divideUp(builder, count, each));
   }
 
-  /// The tensor that `store` writes into.
-  Value createStart(const Node &store, OpFoldResult chunks) {
-    SmallVector<OpFoldResult> sizes;
-    if (nest.hasPartials())
-      sizes.push_back(chunks);
-    for (int axis : getFactoredLayout(store.map))
-      sizes.push_back(axis == kNoAxis ? builder.getIndexAttr(1)
-                                      : nest.group.axes[axis].extent);
-    if (!nest.rotates())
-      return tensor::EmptyOp::create(builder, store.op->getLoc(), sizes,
-                                     store.type);
-    auto fill =
-        MapOp::create(builder, store.op->getLoc(), sizes, ArrayRef<Access>(),
-                      FactorMap::identity(sizes.size()),
-                      [&](OpBuilder &body, Location loc, ValueRange) -> Value {
-                        return arith::ConstantOp::create(
-                            body, loc, getIdentity(*store.inputs.front()));
-                      });
-    return emitAuxiliary(builder, nest, CoreOp(fill));
-  }
-
-  Value joinFactors(const Node &store, Value factored) {
-    SmallVector<ReassociationIndices> groups;
-    int64_t next = 0;
-    for (const Factors &dim : store.map.getDims()) {
-      int64_t first = next;
-      next += std::max<int64_t>(static_cast<int64_t>(dim.size()), 1);
-      groups.push_back(llvm::to_vector<2>(llvm::seq(first, next)));
-    }
-    if (next != store.map.getRank())
-      factored = tensor::CollapseShapeOp::create(builder, factored, groups);
-    return builder.createOrFold<tensor::CastOp>(store.tensor.getType(),
-                                                factored);
+  Value createPartials(const Node &store, OpFoldResult chunks) {
+    SmallVector<OpFoldResult> sizes =
+        getFactoredSizes(builder, nest.group, store, /*isLocal=*/true);
+    sizes.insert(sizes.begin(), chunks);
+    return tensor::EmptyOp::create(builder, store.op->getLoc(), sizes,
+                                   store.type);
   }
 
   ValueRange emitPhases(ArrayRef<OpFoldResult> counts, ValueRange starts) {
@@ -233,13 +201,59 @@ private:
 
 } // namespace
 
+SmallVector<OpFoldResult> unmat::getFactoredSizes(Builder &builder,
+                                                  const Group &group,
+                                                  const Node &store,
+                                                  bool isLocal) {
+  return llvm::map_to_vector(
+      getFactoredLayout(store.map), [&](int axis) -> OpFoldResult {
+        if (axis == kNoAxis)
+          return builder.getIndexAttr(1);
+        if (isLocal && group.strips.contains(axis))
+          return builder.getIndexAttr(group.axes[axis].size);
+        return group.axes[axis].fullExtent;
+      });
+}
+
+Value unmat::createRoot(ImplicitLocOpBuilder &builder, const Nest &nest,
+                        const Node &store) {
+  const Node &value = *store.inputs.front();
+  SmallVector<OpFoldResult> sizes =
+      getFactoredSizes(builder, nest.group, store, store.isPanel);
+  if (!nest.isFilledFirst(value))
+    return tensor::EmptyOp::create(builder, store.op->getLoc(), sizes,
+                                   store.type);
+  auto fill = MapOp::create(
+      builder, store.op->getLoc(), sizes, ArrayRef<Access>(),
+      FactorMap::identity(sizes.size()),
+      [&](OpBuilder &body, Location loc, ValueRange) -> Value {
+        return arith::ConstantOp::create(body, loc, getIdentity(value));
+      });
+  return emitAuxiliary(builder, nest, CoreOp(fill));
+}
+
+Value unmat::joinFactors(ImplicitLocOpBuilder &builder, const Node &store,
+                         Value factored) {
+  SmallVector<ReassociationIndices> groups;
+  int64_t next = 0;
+  for (const Factors &dim : store.map.getDims()) {
+    int64_t first = next;
+    next += std::max<int64_t>(static_cast<int64_t>(dim.size()), 1);
+    groups.push_back(llvm::to_vector<2>(llvm::seq(first, next)));
+  }
+  if (next != store.map.getRank())
+    factored = tensor::CollapseShapeOp::create(builder, factored, groups);
+  return builder.createOrFold<tensor::CastOp>(store.tensor.getType(), factored);
+}
+
 SmallVector<Value> unmat::emitKernel(ImplicitLocOpBuilder &builder,
-                                     const Nest &nest) {
-  return KernelEmitter(builder, nest).run();
+                                     const Nest &nest,
+                                     ArrayRef<Value> destinations) {
+  return KernelEmitter(builder, nest).run(destinations);
 }
 
 Value unmat::emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
-                           ArrayRef<CoreOp> ops) {
+                           ArrayRef<CoreOp> ops, ArrayRef<Value> destination) {
   SizeHints hints;
   std::unique_ptr<Group> group =
       Group::build(ops, ops.back()->getResult(0), hints);
@@ -250,8 +264,9 @@ Value unmat::emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
                             : nest.getScratchBytes(),
                         0})
           .value();
-  Value result = emitKernel(
-      builder, *Nest::build(*group, tiling.schedule, nest.target))[0];
+  Value result =
+      emitKernel(builder, *Nest::build(*group, tiling.schedule, nest.target),
+                 destination)[0];
   for (CoreOp op : llvm::reverse(ops))
     op.erase();
   return result;

@@ -8,21 +8,39 @@
 
 namespace mlir::unmat {
 
+// The tensors here are *factored*: they have a dimension for each factor of
+// their root.
+
+/// The sizes of the factored tensor that `store` writes: along strips, one
+/// strip's if `isLocal`.
+SmallVector<OpFoldResult> getFactoredSizes(Builder &builder, const Group &group,
+                                           const Node &store, bool isLocal);
+
+/// A new tensor for the root that `store` writes, filled if it has to be.
+Value createRoot(ImplicitLocOpBuilder &builder, const Nest &nest,
+                 const Node &store);
+
+/// Gives `factored` the type of the root that `store` writes.
+Value joinFactors(ImplicitLocOpBuilder &builder, const Node &store,
+                  Value factored);
+
 /// Builds the kernel of `nest`, and any that merge its partial results. Returns
-/// the value of each root.
-SmallVector<Value> emitKernel(ImplicitLocOpBuilder &builder, const Nest &nest);
+/// the value of each root, written into `destinations` unless that is empty.
+SmallVector<Value> emitKernel(ImplicitLocOpBuilder &builder, const Nest &nest,
+                              ArrayRef<Value> destinations = {});
 
 /// Builds the kernel of the last of `ops`, which are no part of the plan, in at
-/// most the scratch of `nest`. Erases `ops`, and returns the first result.
+/// most the scratch of `nest`. Erases `ops`, and returns the first result,
+/// written into `destination` unless that is empty.
 Value emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
-                    ArrayRef<CoreOp> ops);
+                    ArrayRef<CoreOp> ops, ArrayRef<Value> destination = {});
 
 /// Merges what the `chunks` of a split wrote. `partials` has a tensor for each
-/// of the nest's stores, with a dimension for the chunk and one for each
-/// factor.
+/// of the nest's stores, with a first dimension for the chunk.
 SmallVector<Value> emitPartialMerges(ImplicitLocOpBuilder &builder,
                                      const Nest &nest, ValueRange partials,
-                                     OpFoldResult chunks);
+                                     OpFoldResult chunks,
+                                     ArrayRef<Value> destinations);
 
 } // namespace mlir::unmat
 

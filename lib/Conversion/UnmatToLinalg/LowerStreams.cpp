@@ -1,6 +1,7 @@
 //===- LowerStreams.cpp - From streams to upstream dialects ---------------===//
 
 #include "Kernel.h"
+#include "Strips.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -9,6 +10,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
 #include "unmat/Conversion/Passes.h"
+#include "unmat/Planning/Strips.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATLOWERSTREAMS
@@ -37,6 +39,62 @@ static LogicalResult verifyStage(ModuleOp module) {
   return failure(walk.wasInterrupted());
 }
 
+static bool continuesLoop(StreamOp stream) {
+  auto before = dyn_cast_if_present<StreamOp>(stream->getPrevNode());
+  return before && !getStripSizes(before).empty() &&
+         !getStripSizes(stream).empty() && !isPanel(stream.getResult(0));
+}
+
+static FailureOr<PlannedStream> readPlan(StreamOp stream, const Target &target,
+                                         SizeHints &hints) {
+  std::unique_ptr<Group> group = Group::build(stream, hints);
+  if (!group)
+    return stream.emitOpError(
+        "holds ops that cannot run tile by tile together");
+  if (stream.getTiles().size() != group->axes.size())
+    return stream.emitOpError()
+           << "has " << stream.getTiles().size() << " tile sizes for "
+           << group->axes.size() << " axes";
+  bool hasStrips =
+      !getStripSizes(stream).empty() || isPanel(stream.getResult(0));
+  if (hasStrips && (group->strips.empty() || target.isGpu()))
+    return stream.emitOpError(
+        "has strips, which need a CPU, a size for each axis, and one above 0");
+  std::unique_ptr<Nest> nest =
+      Nest::build(*group, Schedule::of(stream), target);
+  if (!nest)
+    return stream.emitOpError(
+        "has a plan that does not suit its ops: a split needs a tiled axis "
+        "that every result reduces, or else a second one that those which "
+        "keep it reduce, a scan needs its tiles in order, and the loops must "
+        "be few enough to compile");
+  return PlannedStream{stream, std::move(group), std::move(nest)};
+}
+
+/// Lowers one stream, or all those of a loop over strips.
+static LogicalResult lower(ArrayRef<StreamOp> streams, const Target &target,
+                           SizeHints &hints) {
+  SmallVector<PlannedStream, 1> plans;
+  for (StreamOp stream : streams) {
+    FailureOr<PlannedStream> plan = readPlan(stream, target, hints);
+    if (failed(plan))
+      return failure();
+    plans.push_back(std::move(*plan));
+  }
+  auto &[first, group, nest] = plans.front();
+  if (group->strips.empty()) {
+    ImplicitLocOpBuilder builder(first.getLoc(), first);
+    for (auto [root, result, factored] : llvm::zip_equal(
+             group->roots, first.getResults(), emitKernel(builder, *nest)))
+      result.replaceAllUsesWith(joinFactors(builder, *root.store, factored));
+  } else if (failed(emitStrips(plans))) {
+    return failure();
+  }
+  for (StreamOp stream : llvm::reverse(streams))
+    stream.erase();
+  return success();
+}
+
 static void lowerRequire(RequireOp op) {
   OpBuilder builder(op);
   cf::AssertOp::create(
@@ -49,7 +107,10 @@ static void lowerRequire(RequireOp op) {
 /// merging equal `tensor.empty` ops would make bufferization copy.
 static void eraseDeadScalars(Operation *root) {
   root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumRegions() == 0 && isOpTriviallyDead(op))
+    bool isScalarLoop =
+        isa<scf::ForOp>(op) &&
+        llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+    if ((op->getNumRegions() == 0 || isScalarLoop) && isOpTriviallyDead(op))
       op->erase();
   });
 }
@@ -75,39 +136,20 @@ struct LowerStreamsPass : unmat::impl::UnmatLowerStreamsBase<LowerStreamsPass> {
     SmallVector<StreamOp> streams;
     module.walk([&](StreamOp stream) { streams.push_back(stream); });
     SizeHints hints;
-    for (StreamOp stream : streams)
-      if (failed(lower(stream, *target, hints)))
+    for (ArrayRef<StreamOp> rest = streams; !rest.empty();) {
+      size_t count = 1;
+      while (count < rest.size() && continuesLoop(rest[count]))
+        ++count;
+      if (failed(lower(rest.take_front(count), *target, hints)))
         return failure();
+      rest = rest.drop_front(count);
+    }
     module.walk(lowerRequire);
     module.walk([](func::FuncOp function) {
       for (unsigned argument : llvm::seq(function.getNumArguments()))
         function.removeArgAttr(argument, UnmatDialect::kSizeHintAttrName);
     });
     eraseDeadScalars(module);
-    return success();
-  }
-
-  static LogicalResult lower(StreamOp stream, const Target &target,
-                             SizeHints &hints) {
-    std::unique_ptr<Group> group = Group::build(stream, hints);
-    if (!group)
-      return stream.emitOpError(
-          "holds ops that cannot run tile by tile together");
-    if (stream.getTiles().size() != group->axes.size())
-      return stream.emitOpError()
-             << "has " << stream.getTiles().size() << " tile sizes for "
-             << group->axes.size() << " axes";
-    std::unique_ptr<Nest> nest =
-        Nest::build(*group, Schedule::of(stream), target);
-    if (!nest)
-      return stream.emitOpError(
-          "has a plan that does not suit its ops: a split needs a tiled axis "
-          "that every result reduces, or else a second one that those which "
-          "keep it reduce, a scan needs its tiles in order, and the loops must "
-          "be few enough to compile");
-    ImplicitLocOpBuilder builder(stream.getLoc(), stream);
-    stream.replaceAllUsesWith(emitKernel(builder, *nest));
-    stream.erase();
     return success();
   }
 };

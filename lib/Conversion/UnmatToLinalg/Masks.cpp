@@ -12,6 +12,8 @@
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -33,6 +35,8 @@ struct Fact {
   /// An integer lies between these if `isBounded` holds, or always if that is
   /// null.
   Value low = nullptr, high = nullptr, isBounded = nullptr;
+  /// The value is this Load, whose tile is small enough to look at.
+  const Node *load = nullptr;
 };
 
 class MaskAnalysis {
@@ -103,6 +107,9 @@ private:
     for (auto [argument, input] :
          llvm::zip_equal(map.getBody()->getArguments(), node.inputs)) {
       Fact fact = visit(*input);
+      if (input->kind == Kind::Load && !input->isPanel &&
+          input->dims != node.dims && (input->dims & unentered).empty())
+        fact.load = input;
       facts[argument] = fact;
     }
     auto lookUp = [&](Value value) {
@@ -131,6 +138,7 @@ private:
       range.size = tiles.nest.group.axes[axis].extent;
     else if (axis != kNoAxis)
       range = tiles.ranges[axis];
+    range.offset = tiles.addStripStart(builder, axis, range.offset);
     OpFoldResult end =
         compute<arith::AddIOp>(builder, range.offset, range.size);
     Value low = materialize(builder, range.offset);
@@ -273,6 +281,43 @@ private:
            isZero(known.constant);
   }
 
+  /// Whether `isAbove` holds, and `load` is above -inf all over its tile along
+  /// `axes`. It is at `fixed` along the others.
+  Value testAbove(const Node &load, ArrayRef<int> axes, const Fixed &fixed,
+                  Value isAbove) {
+    if (axes.empty()) {
+      auto positions =
+          llvm::map_to_vector(load.map.getDims(), [&](const Factors &dim) {
+            return tiles.linearize(
+                builder, llvm::to_vector_of<int>(dim),
+                [&](int axis) { return cast<Value>(fixed.lookUp(axis)); });
+          });
+      Value element =
+          tensor::ExtractOp::create(builder, load.tensor, positions);
+      auto type = cast<FloatType>(load.type);
+      Value least = arith::ConstantFloatOp::create(
+          builder, type,
+          APFloat::getInf(type.getFloatSemantics(), /*Negative=*/true));
+      return both(isAbove,
+                  arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT,
+                                        element, least));
+    }
+    // Tiles that the mask does not hide pay nothing.
+    Value zero = arith::ConstantIndexOp::create(builder, 0);
+    Value one = arith::ConstantIndexOp::create(builder, 1);
+    Value size = materialize(builder, tiles.ranges[axes.front()].size);
+    auto loop = scf::ForOp::create(
+        builder, zero, arith::SelectOp::create(builder, isAbove, size, zero),
+        one, isAbove);
+    builder.setInsertionPointToStart(loop.getBody());
+    scf::YieldOp::create(
+        builder, testAbove(load, axes.drop_front(),
+                           fixed.with(axes.front(), loop.getInductionVar()),
+                           loop.getRegionIterArg(0)));
+    builder.setInsertionPointAfter(loop);
+    return loop.getResult(0);
+  }
+
   SmallVector<Fact::Case, 2> transferCases(Operation &op,
                                            ArrayRef<Fact> operands) {
     SmallVector<Fact::Case, 2> cases;
@@ -287,6 +332,13 @@ private:
       for (Fact::Case known : operand.cases)
         if (absorbs(op, known))
           cases.push_back(known);
+    // A softmax's gradient subtracts the maximum that forward saved. That is
+    // -inf in a row that is hidden whole, and the difference is then NaN.
+    if (const Node *shift = isa<arith::SubFOp>(op) ? operands[1].load : nullptr)
+      for (Fact::Case known : operands[0].cases)
+        if (known.when && isInfinite(known.constant))
+          cases.push_back({known.constant, testAbove(*shift, shift->dims.list(),
+                                                     {}, known.when)});
     if (operands.size() == 1)
       for (Fact::Case only : operands[0].cases)
         addFolded(op, only.constant, only.when, cases);
@@ -337,10 +389,11 @@ Value unmat::createIsMaskedOut(Tiles &tiles, const Sweep &sweep) {
   for (const Buffer *buffer : sweep.carried) {
     // A loop over a kept axis still has to write its tile, unless that was
     // filled beforehand.
-    Value idle = buffer->node->sweeps.contains(sweep.axis) ||
-                         (buffer->output && tiles.nest.rotates())
-                     ? analysis.findIdle(*buffer->node)
-                     : nullptr;
+    Value idle =
+        buffer->node->sweeps.contains(sweep.axis) ||
+                (buffer->output && tiles.nest.isFilledFirst(*buffer->node))
+            ? analysis.findIdle(*buffer->node)
+            : nullptr;
     if (!idle)
       return nullptr;
     all = analysis.both(all, idle);

@@ -79,24 +79,21 @@ createMerge(ImplicitLocOpBuilder &builder, const Nest &nest,
         partials[llvm::find(nest.stores, store) - nest.stores.begin()],
         FactorMap(dims)};
   };
-  const Node &node = *root.store->inputs.front();
-  FactorMap merged = root.store->map.substitute(indices);
+  const Node &node = root.store->inputs.front()->getOwner();
+  Access own = getPartial(root.store);
+  FactorMap merged(own.map.getDims().drop_front());
   auto reduce = [&](Combiner combiner, bool isUnsigned,
                     ArrayRef<Access> inputs) {
     return ContractOp::create(builder, Reduction{combiner, isUnsigned}, extents,
                               inputs, merged);
   };
 
-  Access own = getPartial(root.store);
-  if (node.kind == Node::Kind::TopK)
+  if (node.kind == Node::Kind::TopK) {
+    bool isTerms = &node == root.store->inputs.front();
     return createTopKMerge(builder, node, extents,
-                           indices[node.getSlotAxis()][0], own, nullptr,
-                           merged);
-  if (node.kind == Node::Kind::Companion) {
-    const Node &topK = *node.inputs.front();
-    return createTopKMerge(builder, topK, extents,
-                           indices[topK.getSlotAxis()][0],
-                           getPartial(root.companionStore), own.tensor, merged);
+                           indices[node.getSlotAxis()][0],
+                           isTerms ? own : getPartial(root.companionStore),
+                           isTerms ? nullptr : own.tensor, merged);
   }
   if (!root.companionStore)
     return {reduce(node.combiner, node.isUnsigned, own)};
@@ -122,12 +119,14 @@ createMerge(ImplicitLocOpBuilder &builder, const Nest &nest,
 SmallVector<Value> unmat::emitPartialMerges(ImplicitLocOpBuilder &builder,
                                             const Nest &nest,
                                             ValueRange partials,
-                                            OpFoldResult chunks) {
-  return llvm::map_to_vector(nest.group.roots, [&](const Group::Root &root) {
+                                            OpFoldResult chunks,
+                                            ArrayRef<Value> destinations) {
+  SmallVector<Value> merged;
+  for (auto [position, root] : llvm::enumerate(nest.group.roots)) {
     builder.setLoc(root.store->op->getLoc());
-    Value merged = emitAuxiliary(
-        builder, nest, createMerge(builder, nest, root, partials, chunks));
-    return builder.createOrFold<tensor::CastOp>(root.store->tensor.getType(),
-                                                merged);
-  });
+    merged.push_back(emitAuxiliary(
+        builder, nest, createMerge(builder, nest, root, partials, chunks),
+        destinations.empty() ? destinations : destinations.slice(position, 1)));
+  }
+  return merged;
 }

@@ -40,7 +40,7 @@ static TypedAttr getLargest(Type type, bool isNegative) {
 }
 
 TypedAttr unmat::getIdentity(const Node &node) {
-  const Node *owner = node.kind == Kind::Companion ? node.inputs[0] : &node;
+  const Node *owner = &node.getOwner();
   bool isCompanion = owner != &node;
   if (node.isShift || (isCompanion && owner->kind == Kind::ShiftedMerge))
     return getLargest(node.type, /*isNegative=*/true);

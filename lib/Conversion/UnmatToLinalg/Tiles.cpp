@@ -14,6 +14,14 @@ Value unmat::materialize(ImplicitLocOpBuilder &builder, OpFoldResult value) {
   return getValueOrCreateConstantIndexOp(builder, builder.getLoc(), value);
 }
 
+OpFoldResult unmat::divideUp(ImplicitLocOpBuilder &builder, OpFoldResult size,
+                             OpFoldResult divisor) {
+  OpFoldResult slack =
+      compute<arith::SubIOp>(builder, divisor, builder.getIndexAttr(1));
+  return compute<arith::DivUIOp>(
+      builder, compute<arith::AddIOp>(builder, size, slack), divisor);
+}
+
 Fixed Fixed::with(int axis, OpFoldResult position) const {
   Fixed result = *this;
   llvm::erase_if(result.positions,
@@ -154,6 +162,22 @@ Slice Tiles::getSlice(const Buffer &buffer, const Fixed &fixed) {
   return slice;
 }
 
+Slice Tiles::getSlice(const Node &load, const Fixed &fixed) {
+  SmallVector<int> layout = getFactoredLayout(load.map);
+  Slice slice = getSlice(load.tensor, layout, {}, fixed);
+  if (!load.isPanel)
+    for (auto [axis, offset] : llvm::zip_equal(layout, slice.offsets))
+      offset = addStripStart(builder, axis, offset);
+  return slice;
+}
+
+OpFoldResult Tiles::addStripStart(ImplicitLocOpBuilder &at, int axis,
+                                  OpFoldResult position) const {
+  if (!nest.group.strips.contains(axis))
+    return position;
+  return compute<arith::AddIOp>(at, nest.group.axes[axis].start, position);
+}
+
 Slice Tiles::createScratch(ArrayRef<int> layout, Type type) {
   auto shape =
       llvm::map_to_vector(layout, [&](int axis) { return nest.getTile(axis); });
@@ -165,7 +189,9 @@ void Tiles::enter(int axis, Value offset) {
   const Axis &own = nest.group.axes[axis];
   int64_t tile = nest.getTile(axis);
   OpFoldResult size = builder.getIndexAttr(tile);
-  bool isEven = own.isStatic ? own.size > 0 && own.size % tile == 0 : tile == 1;
+  bool isEven = isa<Attribute>(own.extent)
+                    ? own.size > 0 && own.size % tile == 0
+                    : tile == 1;
   if (!isEven)
     size = compute<arith::MinSIOp>(
         builder, compute<arith::SubIOp>(builder, own.extent, offset), size);
@@ -284,8 +310,9 @@ Value Tiles::linearize(ImplicitLocOpBuilder &at, ArrayRef<int> axes,
     OpFoldResult own =
         compute<arith::AddIOp>(at, ranges[axis].offset, getPosition(axis));
     linear = compute<arith::AddIOp>(
-        at, compute<arith::MulIOp>(at, linear, nest.group.axes[axis].extent),
-        own);
+        at,
+        compute<arith::MulIOp>(at, linear, nest.group.axes[axis].fullExtent),
+        addStripStart(at, axis, own));
   }
   return materialize(at, linear);
 }

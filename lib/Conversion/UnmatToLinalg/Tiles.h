@@ -61,6 +61,11 @@ public:
   Slice getSlice(Value tensor, ArrayRef<int> layout, AxisSet local,
                  const Fixed &fixed);
   Slice getSlice(const Buffer &buffer, const Fixed &fixed = {});
+  /// The current tile of a Load whose tensor has a dimension for each axis.
+  Slice getSlice(const Node &load, const Fixed &fixed);
+  /// Where `position` of the current strip, if any, lies in all of `axis`.
+  OpFoldResult addStripStart(ImplicitLocOpBuilder &at, int axis,
+                             OpFoldResult position) const;
 
   /// A new tensor that can hold one tile over `layout`.
   Slice createScratch(ArrayRef<int> layout, Type type);
@@ -114,6 +119,9 @@ OpFoldResult compute(ImplicitLocOpBuilder &builder, OpFoldResult lhs,
   return getAsOpFoldResult(
       builder.createOrFold<Op>(left, materialize(builder, rhs)));
 }
+
+OpFoldResult divideUp(ImplicitLocOpBuilder &builder, OpFoldResult size,
+                      OpFoldResult divisor);
 
 } // namespace mlir::unmat
 

@@ -6,6 +6,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "unmat/Analysis/Bytes.h"
 #include "unmat/Planning/Plan.h"
+#include "unmat/Planning/Strips.h"
 #include "unmat/Transforms/Normalize/Passes.h"
 #include "unmat/Transforms/Stream/Passes.h"
 
@@ -97,6 +98,7 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
       schedule.ordered.empty()
           ? DenseI32ArrayAttr()
           : builder.getDenseI32ArrayAttr(schedule.ordered.list()));
+  markStrips(stream, *kernel.group);
 
   builder.createBlock(&stream.getRegion());
   IRMapping mapping;
@@ -127,11 +129,15 @@ static void explainStorage(const BlockPlan &plan) {
   SizeHints hints;
   for (const Kernel &kernel : plan.kernels) {
     for (Value root : kernel.roots) {
-      double bytes = hints.estimateBytes(root);
-      if (!isReturned(root))
-        emitRemark(root.getLoc())
-            << "stored whole (" << formatBytes(bytes) << "), because "
-            << describe(plan.storage.lookup(root.getDefiningOp()));
+      if (isReturned(root))
+        continue;
+      StorageReason reason = plan.storage.lookup(root.getDefiningOp());
+      bool isWhole = reason != StorageReason::Panel;
+      double bytes =
+          isWhole ? hints.estimateBytes(root) : getPanelBytes(*kernel.group);
+      emitRemark(root.getLoc())
+          << (isWhole ? "stored whole (" : "stored in strips (")
+          << formatBytes(bytes) << "), because " << describe(reason);
     }
   }
 }

@@ -14,8 +14,8 @@ from .schedule import Region
 
 #: A choice is cheaper if it leaves at most this share of the operations.
 _MAX_SHARE = 0.9
-#: It must not get there by storing more than this, or than the other does.
-_FREE_WORKSPACE_BYTES = 16 << 20
+#: It must not get there by storing more than the other does, or than a loop over strips may.
+_FREE_WORKSPACE_BYTES = 32 << 20
 
 #: Regions, each with the budget of its workspace.
 Choice = Sequence[tuple[Region, int | None]]

@@ -1,0 +1,363 @@
+//===- NestBuilder.cpp - The loops and scratch inside one task ------------===//
+
+#include "Carries.h"
+#include "unmat/Planning/GpuSums.h"
+
+#include <map>
+
+using namespace mlir;
+using namespace mlir::unmat;
+using Kind = Node::Kind;
+
+namespace mlir::unmat {
+
+/// Builds scopes from the outside in. Each stage runs in the outermost scope
+/// that has fixed the tiles it depends on, and stages that sweep the same axis
+/// share a loop unless one needs the other's finished result.
+class NestBuilder {
+public:
+  explicit NestBuilder(Nest &nest) : nest(nest) {}
+
+  LogicalResult run() {
+    nest.placements = placeNodes(nest);
+    SmallVector<Sink> sinks;
+    for (const Node *store : nest.stores) {
+      const Node *node = store->inputs.front();
+      if (nest.getPlacement(node).output != store)
+        node = store;
+      Buffer *buffer = &nest.buffers.emplace_back(
+          Buffer{.node = node, .output = store, .isUsed = true});
+      nest.outputs.push_back(buffer);
+      if (node->kind == Kind::Companion) {
+        sinks.back().buffer->companion = buffer;
+        continue;
+      }
+      if (nest.rotates()) {
+        sinks.push_back({buffer, getRotatedLoops(*node), /*needsReset=*/false});
+        continue;
+      }
+      SmallVector<int> loops;
+      for (unsigned axis : store->map.flatten())
+        if ((nest.tiled - nest.parallel).contains(static_cast<int>(axis)))
+          loops.push_back(static_cast<int>(axis));
+      sinks.push_back(makeSink(buffer, loops));
+    }
+    Frame frame = {nullptr, kNoAxis};
+    fill(nest.task, frame, sinks);
+    return success(!isTooLarge() && !isOutOfOrder);
+  }
+
+private:
+  /// Bounds compile time, since each tile op becomes its own code.
+  static constexpr size_t kMaxTileOps = 512;
+
+  /// A stage that is being computed, and the loops that it has yet to enter.
+  struct Sink {
+    Buffer *buffer;
+    SmallVector<int> loops;
+    bool needsReset;
+    /// Runs after all sweeps of lower phases in its scope.
+    unsigned phase = 0;
+  };
+
+  /// The stages that one scope has finished.
+  struct Frame {
+    const Frame *parent;
+    int axis;
+    DenseMap<const Node *, Buffer *> buffers =
+        DenseMap<const Node *, Buffer *>();
+  };
+
+  /// The stages of one scope, by node, so in an order that can run.
+  using Sinks = std::map<unsigned, Sink>;
+
+  bool isTooLarge() const {
+    return nest.tileOps.size() > kMaxTileOps ||
+           nest.sweeps.size() > kMaxTileOps;
+  }
+
+  /// Whether `node` may be a sum that has to keep the order of its terms.
+  bool isOrdered(const Node &node) const {
+    return (node.isRounded() || node.kind == Kind::ShiftedMerge) &&
+           !(node.sweeps & nest.schedule.ordered).empty();
+  }
+
+  Sink makeSink(Buffer *buffer, SmallVector<int> loops) const {
+    const Node *node = buffer->node;
+    orderLoopsForScans(*node, loops);
+    size_t kept = loops.size();
+    for (int axis : node->reduced)
+      if ((node->sweeps & nest.tiled).contains(axis))
+        loops.push_back(axis);
+    if (!isOrdered(*node))
+      orderLoopsForScans(*node, MutableArrayRef(loops).drop_front(kept));
+    return {buffer, std::move(loops),
+            nest.hasState(node) && node->kind != Kind::Scan &&
+                !(buffer->output && nest.isFilledFirst(*node))};
+  }
+
+  /// A root that accumulates in place may loop in any order, so all roots take
+  /// the loops that they have in common first.
+  SmallVector<int> getRotatedLoops(const Node &node) const {
+    AxisSet own = ((node.dims | node.sweeps) & nest.tiled) - nest.parallel;
+    own = own.without(nest.rotating).without(nest.schedule.split);
+    AxisSet common = own;
+    for (const Node *value : nest.group.getRootValues())
+      common = common & (value->dims | value->sweeps);
+    SmallVector<int> loops = {nest.schedule.split};
+    llvm::append_range(loops, common.list());
+    llvm::append_range(loops, (own - common).list());
+    return loops;
+  }
+
+  Buffer *addScratch(const Node *node, int lanes, int omitted = kNoAxis) {
+    if (node->kind == Kind::TopK && node->sweeps.contains(lanes))
+      lanes = node->getSlotAxis();
+    Buffer &buffer = nest.buffers.emplace_back(Buffer{node});
+    buffer.isUsed = nest.hasState(node);
+    llvm::append_range(buffer.layout,
+                       node->dims.without(lanes).without(omitted).list());
+    if (node->dims.contains(lanes))
+      buffer.layout.push_back(lanes);
+    for (int axis : buffer.layout)
+      buffer.shape.push_back(nest.getTile(axis));
+    if (node->dims.contains(lanes)) {
+      // Whole vectors need no masks, and rows that are not a multiple of a
+      // kilobyte apart do not compete for the same cache sets. Broadcasts use
+      // a line many times, so for them half a kilobyte is too regular.
+      int64_t period = nest.getPlacement(node).isBroadcast ? 512 : 1024;
+      int64_t &row = buffer.shape.back();
+      int64_t width =
+          std::min<int64_t>(nest.getLanes(node->type), llvm::PowerOf2Ceil(row));
+      row = static_cast<int64_t>(llvm::alignTo(row, width));
+      if (buffer.shape.size() > 1 &&
+          row * getElementBytes(node->type) % period == 0)
+        row += std::max(width, 64 / getElementBytes(node->type));
+    }
+    if (node->companion)
+      buffer.companion = addScratch(node->companion, lanes);
+    return &buffer;
+  }
+
+  /// A loop over an axis hides the outer tiles that depend on that axis.
+  static Buffer *lookUp(const Frame &frame, const Node *node) {
+    if (node->kind == Kind::Companion) {
+      Buffer *first = lookUp(frame, &node->getOwner());
+      return first ? first->companion : nullptr;
+    }
+    for (const Frame *outer = &frame; outer; outer = outer->parent) {
+      if (Buffer *buffer = outer->buffers.lookup(node))
+        return buffer;
+      if (node->uses.contains(outer->axis))
+        break;
+    }
+    return nullptr;
+  }
+
+  /// Finds what the sinks of one scope need there.
+  struct Gatherer {
+    /// Adds the stages below `node` that depend on none of the `pending` loops,
+    /// and returns the first phase in which all of them are finished.
+    unsigned gather(const Node *node, AxisSet pending) {
+      auto key = std::make_pair(node, pending.getBits());
+      if (auto found = phases.find(key); found != phases.end())
+        return found->second;
+      unsigned phase = 0;
+      for (const Node *read : builder.nest.getPlacement(node).reads) {
+        read = &read->getOwner();
+        AxisSet sweeps = read->sweeps & builder.nest.tiled;
+        if (!(read->uses & pending).empty())
+          phase = std::max(phase, gather(read, pending | sweeps));
+        else if (!lookUp(frame, read))
+          phase = std::max(phase, require(read, sweeps));
+      }
+      return phases[key] = phase;
+    }
+
+    unsigned require(const Node *node, AxisSet sweeps) {
+      if (!sinks.contains(node->id)) {
+        Buffer *buffer =
+            builder.addScratch(node, builder.nest.getPlacement(node).lanes);
+        scope.scratch.push_back(buffer);
+        Sink sink = builder.makeSink(buffer, {});
+        sink.phase = gather(node, sweeps);
+        sinks.emplace(node->id, std::move(sink));
+      }
+      return sinks.at(node->id).phase + (sweeps.empty() ? 0 : 1);
+    }
+
+    NestBuilder &builder;
+    Scope &scope;
+    const Frame &frame;
+    Sinks sinks = {};
+    std::map<std::pair<const Node *, uint64_t>, unsigned> phases = {};
+  };
+
+  void fill(Scope &scope, Frame &frame, ArrayRef<Sink> inherited) {
+    if (isTooLarge())
+      return;
+    Gatherer gatherer = {*this, scope, frame};
+    SmallVector<Sink> sinks(inherited);
+    for (Sink &sink : sinks)
+      sink.phase = gatherer.gather(sink.buffer->node, AxisSet::of(sink.loops));
+    for (const Sink &sink : llvm::make_second_range(gatherer.sinks)) {
+      sinks.push_back(sink);
+      frame.buffers[sink.buffer->node] = sink.buffer;
+    }
+
+    auto getRank = [](const Sink &sink) {
+      return std::make_tuple(sink.phase, !sink.loops.empty(),
+                             sink.buffer->node->id);
+    };
+    llvm::stable_sort(sinks, [&](const Sink &lhs, const Sink &rhs) {
+      return getRank(lhs) < getRank(rhs);
+    });
+    while (!sinks.empty()) {
+      Sink first = sinks.front();
+      if (first.loops.empty()) {
+        addTileOp(scope, frame, first);
+        sinks.erase(sinks.begin());
+        continue;
+      }
+      auto *end = std::stable_partition(
+          sinks.begin(), sinks.end(), [&](const Sink &sink) {
+            return sink.phase == first.phase &&
+                   sink.loops.front() == first.loops.front() &&
+                   isChunk(sink) == isChunk(first) &&
+                   isReversed(sink) == isReversed(first);
+          });
+      addSweep(scope, frame, SmallVector<Sink>(sinks.begin(), end));
+      sinks.erase(sinks.begin(), end);
+    }
+  }
+
+  bool isChunk(const Sink &sink) const {
+    return sink.loops.front() == nest.schedule.split &&
+           llvm::any_of(nest.stores, [&](const Node *store) {
+             return store->inputs.front() == sink.buffer->node;
+           });
+  }
+
+  /// An ordered sum never is, so a reversed scan cannot serve it.
+  bool isReversed(const Sink &sink) const {
+    const Node &node = *sink.buffer->node;
+    int axis = sink.loops.front();
+    return node.backward.contains(axis) &&
+           !(isOrdered(node) && node.sweeps.contains(axis));
+  }
+
+  void addSweep(Scope &scope, const Frame &frame, SmallVector<Sink> sinks) {
+    int axis = sinks.front().loops.front();
+    Sweep &sweep = nest.sweeps.emplace_back(
+        Sweep{axis, isChunk(sinks.front()), isReversed(sinks.front())});
+    for (Sink &sink : sinks) {
+      if (sink.needsReset && sink.buffer->node->sweeps.contains(axis)) {
+        scope.steps.push_back({.reset = sink.buffer});
+        sink.needsReset = false;
+      }
+      sink.loops.erase(sink.loops.begin());
+      sweep.carried.push_back(sink.buffer);
+    }
+    Frame inner = {&frame, axis};
+    openLoops.insert(openLoops.begin(), {&sweep, &scope});
+    fill(sweep.body, inner, sinks);
+    openLoops.erase(openLoops.begin());
+    scope.steps.push_back({.sweep = &sweep});
+  }
+
+  /// Whether `node` can be computed by `op`, sharing its registers.
+  bool canJoin(const TileOperation &op, const Node *node) const {
+    auto isPlain = [&](const Node *member) {
+      return member->isPointwise() || (member->kind == Kind::Reduce &&
+                                       !getTensorCoreType(nest, *member));
+    };
+    if (!isPlain(node) || op.domain != getDomain(node) ||
+        op.lanes != nest.getPlacement(node).lanes)
+      return false;
+    return llvm::all_of(op.writes, [&](const Buffer *write) {
+      const Node *member = write->node;
+      // A GPU's copies are asynchronous, and so do nothing else.
+      if (nest.target.isGpu() &&
+          (member->kind == Kind::Load || node->kind == Kind::Load))
+        return false;
+      if (!nest.hasState(member))
+        return true;
+      return isPlain(member) &&
+             !llvm::is_contained(nest.getPlacement(node).reads, member) &&
+             (!nest.hasState(node) ||
+              (member->dims == node->dims && member->reduced == node->reduced));
+    });
+  }
+
+  AxisSet getDomain(const Node *node) const {
+    return nest.hasState(node) ? node->domain : node->dims;
+  }
+
+  /// The position of an earlier tile op in `scope` that `node` can join.
+  std::optional<size_t> findHost(const Scope &scope, const Frame &frame,
+                                 const Node *node) const {
+    for (size_t position : llvm::reverse(llvm::seq(scope.steps.size()))) {
+      const Scope::Step &step = scope.steps[position];
+      if (step.sweep)
+        break;
+      if (!step.compute)
+        continue;
+      if (canJoin(*step.compute, node))
+        return position;
+      for (const Node *read : nest.getPlacement(node).reads)
+        if (llvm::is_contained(step.compute->writes,
+                               lookUp(frame, &read->getOwner())))
+          return std::nullopt;
+    }
+    return std::nullopt;
+  }
+
+  void addStates(Scope &scope, Buffer &scan) {
+    const Node *node = scan.node;
+    unsigned last = Buffer::kRunning;
+    if (node->combiner == Combiner::ShiftedSum)
+      last = Buffer::kShift;
+    else if (isScannedInBlocks(nest.group, *node))
+      last = Buffer::kEarlier;
+    while (scan.states.size() <= last)
+      scan.states.push_back(
+          addScratch(node, nest.getPlacement(node).lanes, node->along));
+    isOutOfOrder |= failed(carryStates(nest, scan, scope, openLoops));
+  }
+
+  void addTileOp(Scope &scope, const Frame &frame, const Sink &sink) {
+    const Node *node = sink.buffer->node;
+    if (node->kind == Kind::Scan)
+      addStates(scope, *sink.buffer);
+    std::optional<size_t> position = findHost(scope, frame, node);
+    if (!position) {
+      position = scope.steps.size();
+      scope.steps.push_back(
+          {.compute = &nest.tileOps.emplace_back(
+               TileOperation{getDomain(node), nest.getPlacement(node).lanes})});
+    }
+    TileOperation &op = *scope.steps[*position].compute;
+    if (sink.needsReset)
+      scope.steps.insert(scope.steps.begin() + *position,
+                         {.reset = sink.buffer});
+    for (const Node *read : nest.getPlacement(node).reads) {
+      Buffer *buffer = lookUp(frame, read);
+      if (!llvm::is_contained(op.writes, buffer) &&
+          !llvm::is_contained(op.reads, buffer)) {
+        buffer->isUsed = true;
+        op.reads.push_back(buffer);
+      }
+    }
+    op.writes.push_back(sink.buffer);
+  }
+
+  Nest &nest;
+  /// Innermost first.
+  SmallVector<OpenLoop> openLoops;
+  /// Whether the loops do not suit some scan.
+  bool isOutOfOrder = false;
+};
+
+} // namespace mlir::unmat
+
+LogicalResult Nest::buildTask() { return NestBuilder(*this).run(); }

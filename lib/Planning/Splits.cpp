@@ -1,0 +1,71 @@
+//===- Splits.cpp - Which reduced axes tasks can divide -------------------===//
+
+#include "unmat/Planning/Nest.h"
+
+using namespace mlir;
+using namespace mlir::unmat;
+using Kind = Node::Kind;
+
+bool unmat::isSimpleTopK(const Group &group, const Node &node) {
+  if (node.kind != Kind::TopK || node.reduced.size() != 1 ||
+      node.getSlotAxis() == kNoAxis)
+    return false;
+  const Axis &slots = group.axes[node.getSlotAxis()];
+  return slots.isStatic && slots.size > 0;
+}
+
+bool unmat::canSplit(const Group &group, int axis) {
+  SmallVector<const Node *> values = group.getRootValues();
+  for (const Node *value : group.getRootValues()) {
+    value = &value->getOwner();
+    // A merge would overwrite what the earlier strips have accumulated.
+    if (!value->sweeps.contains(axis) ||
+        !(value->sweeps & group.strips).empty())
+      return false;
+    if (value->kind != Kind::TopK)
+      continue;
+    if (!isSimpleTopK(group, *value))
+      return false;
+    values.append({value, value->companion});
+  }
+  return !group.isAnyRead(values);
+}
+
+AxisSet unmat::getRotatingAxes(const Group &group, int axis) {
+  // A strip has too few tiles to go round many tasks.
+  if (!group.strips.empty())
+    return {};
+  SmallVector<const Node *> values = group.getRootValues();
+  AxisSet axes = AxisSet::of(llvm::seq(group.axes.size()));
+  bool isKept = false, isReduced = false;
+  for (const Node *value : values) {
+    bool keeps = value->dims.contains(axis);
+    if ((value->kind != Kind::Reduce && value->kind != Kind::ShiftedMerge &&
+         value->kind != Kind::ArgMerge) ||
+        !(keeps || value->sweeps.contains(axis)) ||
+        llvm::count(values, value) > 1)
+      return {};
+    axes = axes & (keeps ? value->sweeps : value->dims);
+    (keeps ? isKept : isReduced) = true;
+  }
+  if (!isKept || !isReduced || group.isAnyRead(values))
+    return {};
+  // A task sees only a part of either axis.
+  for (const std::unique_ptr<Node> &node : group.nodes) {
+    if (llvm::is_contained(values, node.get()))
+      continue;
+    if (node->sweeps.contains(axis))
+      return {};
+    axes = axes - node->sweeps;
+  }
+  // Two tasks must not share an element of a shift, which may keep less.
+  for (const Group::Root &root : group.roots) {
+    if (!root.companionStore)
+      continue;
+    AxisSet dropped = root.store->dims - root.companionStore->dims;
+    if (dropped.contains(axis))
+      return {};
+    axes = axes - dropped;
+  }
+  return axes;
+}

@@ -1,0 +1,166 @@
+//===- Strips.cpp - Kernels that share a product, a strip at a time -------===//
+
+#include "unmat/Planning/Strips.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace mlir::unmat;
+using Kind = Node::Kind;
+
+static constexpr StringRef kStrips = "strips", kPanel = "panel";
+
+ArrayRef<int64_t> unmat::getStripSizes(StreamOp stream) {
+  auto sizes = stream->getAttrOfType<DenseI64ArrayAttr>(kStrips);
+  return sizes ? sizes.asArrayRef() : ArrayRef<int64_t>();
+}
+
+void unmat::markStrips(StreamOp stream, const Group &group) {
+  Builder builder(stream);
+  if (!group.strips.empty())
+    stream->setAttr(kStrips,
+                    builder.getDenseI64ArrayAttr(group.getStripSizes()));
+  if (group.roots.front().store->isPanel)
+    stream->setAttr(kPanel, builder.getUnitAttr());
+}
+
+bool unmat::isPanel(Value value) {
+  auto stream = value.getDefiningOp<StreamOp>();
+  return stream && stream->hasAttr(kPanel) && value == stream.getResult(0);
+}
+
+double unmat::getPanelBytes(const Group &group) {
+  const Node &store = *group.roots.front().store;
+  if (!store.isPanel)
+    return 0;
+  auto bytes = static_cast<double>(getElementBytes(store.type));
+  for (int axis : store.dims.list())
+    bytes *= static_cast<double>(group.axes[axis].size);
+  return bytes;
+}
+
+/// Whether each root keeps `axis` or accumulates along it, and nothing else
+/// needs all of it.
+static bool canCut(const Group &group, int axis) {
+  SmallVector<const Node *> values = group.getRootValues(), sums;
+  for (const Node *value : values) {
+    if (value->dims.contains(axis))
+      continue;
+    if (value->kind != Kind::Reduce || !value->sweeps.contains(axis) ||
+        llvm::count(values, value) > 1)
+      return false;
+    sums.push_back(value);
+  }
+  return !group.axes[axis].isWhole && !group.isAnyRead(sums) &&
+         llvm::none_of(group.nodes, [&](const std::unique_ptr<Node> &node) {
+           return node->along == axis ||
+                  (node->sweeps.contains(axis) &&
+                   !llvm::is_contained(sums, node.get()));
+         });
+}
+
+StripTracker::Written StripTracker::describe(const Group &group,
+                                             const Node &access, int axis) {
+  Written own;
+  for (const Factors &dim : access.map.getDims())
+    own.dims.push_back(llvm::map_to_vector<2>(dim, [&](unsigned factor) {
+      return dim.size() == 1 ? Extent()
+                             : Extent::of(group.axes[factor].fullExtent);
+    }));
+  for (auto [position, factor] : llvm::enumerate(access.map.flatten()))
+    if (static_cast<int>(factor) == axis)
+      own.position = position;
+  return own;
+}
+
+/// The axis on which all accesses to the loop's tensors agree.
+int StripTracker::findAxis(const Group &group, ValueRange results,
+                           int axis) const {
+  bool agrees = true;
+  auto match = [&](const Node &access, const Written &tensor) {
+    SmallVector<unsigned> factors = access.map.flatten();
+    if (!tensor.position || factors.size() != access.dims.list().size() ||
+        describe(group, access, axis).dims != tensor.dims) {
+      agrees = false;
+      return;
+    }
+    auto own = static_cast<int>(factors[*tensor.position]);
+    agrees &= axis == kNoAxis || axis == own;
+    axis = own;
+  };
+  for (const std::unique_ptr<Node> &node : group.nodes) {
+    if (node->kind == Kind::Load && written.contains(node->tensor))
+      match(*node, written.at(node->tensor));
+    if (node->kind == Kind::Map)
+      node->op->walk([&](tensor::ExtractOp gather) {
+        agrees &= !written.contains(gather.getTensor());
+      });
+  }
+  for (auto [root, result] : llvm::zip_equal(group.roots, results))
+    if (written.contains(result) && written.at(result).position)
+      match(*root.store, written.at(result));
+  return agrees ? axis : kNoAxis;
+}
+
+int StripTracker::follow(const Group &group, ValueRange results, int axis) {
+  axis = findAxis(group, results, axis);
+  if (axis == kNoAxis || !canCut(group, axis))
+    return kNoAxis;
+  for (auto [root, result] : llvm::zip_equal(group.roots, results))
+    written.try_emplace(result, describe(group, *root.store, axis));
+  return axis;
+}
+
+static SmallVector<Value> getRootTensors(const Group &group) {
+  return llvm::map_to_vector(
+      group.roots, [](const Group::Root &root) { return root.store->tensor; });
+}
+
+std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
+                                           double panelBytes) {
+  // With fewer, the products would wait for their other operands.
+  constexpr double kLeastRows = 32;
+  const Group &first = *groups.front();
+  const Node &store = *first.roots.front().store;
+  StripLoop loop;
+  loop.panel = store.tensor;
+
+  double rows = panelBytes / static_cast<double>(getElementBytes(store.type));
+  SmallVector<std::pair<const Axis *, StripTracker>> candidates;
+  for (unsigned factor : store.map.flatten()) {
+    StripTracker tracker;
+    auto canFollow = [&](const Group *group) {
+      int axis = group == &first ? static_cast<int>(factor) : kNoAxis;
+      return tracker.follow(*group, getRootTensors(*group), axis) != kNoAxis;
+    };
+    if (llvm::all_of(groups, canFollow))
+      candidates.emplace_back(&first.axes[factor], std::move(tracker));
+    else
+      rows /= static_cast<double>(first.axes[factor].size);
+  }
+  if (candidates.empty() || rows < kLeastRows)
+    return std::nullopt;
+
+  // The innermost axes are taken whole while they fit.
+  auto room = static_cast<uint64_t>(rows);
+  for (auto &[axis, tracker] : llvm::reverse(candidates)) {
+    auto size = static_cast<uint64_t>(axis->size);
+    if (!axis->isStatic || size > room)
+      size = std::min(llvm::bit_ceil(size), llvm::bit_floor(room));
+    room /= size;
+    loop.cuts.push_back({std::move(tracker), static_cast<int64_t>(size)});
+  }
+  return loop;
+}
+
+LogicalResult StripLoop::cut(Group &group) {
+  SmallVector<int64_t> sizes(group.axes.size());
+  for (Cut &own : cuts) {
+    int axis = own.tracker.follow(group, getRootTensors(group));
+    if (axis == kNoAxis || sizes[axis] != 0)
+      return failure();
+    sizes[axis] = own.size;
+  }
+  group.cutIntoStrips(sizes, [&](Value tensor) { return tensor == panel; });
+  return success();
+}

@@ -1,0 +1,77 @@
+// RUN: unmat-opt %s --unmat-lower-streams | FileCheck %s --implicit-check-not=unmat.
+// RUN: unmat-check %s --values=grid,special --sizes=0,21
+
+// The sum over the rows is filled first. The panel has the strip's axis last, the
+// partial results hold one strip, and the last strip is short.
+// CHECK-LABEL: @normalised_rows
+// CHECK:         scf.forall (
+// CHECK:         scf.for %
+// CHECK:           tensor.empty() : tensor<50x8xf32>
+// CHECK:           tensor.empty() : tensor<3x8xf32>
+// CHECK:           tensor.empty() : tensor<2x8x2xf32>
+// CHECK-NOT:     tensor<?x50xf32>
+// CHECK:         return
+func.func @normalised_rows(%a: tensor<?x3xf32>, %b: tensor<3x50xf32>, %c: tensor<50x2xf32>)
+    -> (tensor<?xf32>, tensor<?x2xf32>, tensor<50x3xf32>) {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %a, %c0 : tensor<?x3xf32>
+  %s = unmat.stream tiles [4, 16, 3] lanes 0 -> tensor<?x50xf32> attributes {panel, strips = array<i64: 8, 0, 0>} {
+    %0 = unmat.contract sum (i: %n, j: 50, k: 3) %a[i, k], %b[k, j] -> [i, j]
+        : (tensor<?x3xf32>, tensor<3x50xf32>) -> tensor<?x50xf32>
+    unmat.yield %0 : tensor<?x50xf32>
+  }
+  %top = unmat.stream tiles [8, 8] lanes 0 split 1 into 3 -> tensor<?xf32> attributes {strips = array<i64: 8, 0>} {
+    %0 = unmat.contract max (i: %n, j: 50) %s[i, j] -> [i] : (tensor<?x50xf32>) -> tensor<?xf32>
+    unmat.yield %0 : tensor<?xf32>
+  }
+  %rows = unmat.stream tiles [4, 2, 16] lanes 0 split 2 into 2 -> tensor<?x2xf32> attributes {strips = array<i64: 8, 0, 0>} {
+    %0 = unmat.contract sum (i: %n, k: 2, j: 50) %s[i, j], %top[i], %c[j, k] -> [i, k]
+        : (tensor<?x50xf32>, tensor<?xf32>, tensor<50x2xf32>) -> tensor<?x2xf32>
+    unmat.yield %0 : tensor<?x2xf32>
+  }
+  %columns = unmat.stream tiles [16, 3, 4] lanes 1 -> tensor<50x3xf32> attributes {strips = array<i64: 0, 0, 8>} {
+    %0 = unmat.contract sum (j: 50, k: 3, i: %n) %s[i, j], %top[i], %a[i, k] -> [j, k]
+        : (tensor<?x50xf32>, tensor<?xf32>, tensor<?x3xf32>) -> tensor<50x3xf32>
+    unmat.yield %0 : tensor<50x3xf32>
+  }
+  return %top, %rows, %columns : tensor<?xf32>, tensor<?x2xf32>, tensor<50x3xf32>
+}
+
+// Two axes are cut, and are the factors of one dimension. Positions, and so the
+// tiles that a mask skips, count from the start of the whole axis. One result
+// keeps one cut axis and reduces the other.
+// CHECK-LABEL: @two_axes
+// CHECK:         scf.for %
+// CHECK:           arith.remui
+// CHECK:           tensor.empty() : tensor<12x1x4xi32>
+// CHECK:           scf.if
+func.func @two_axes(%a: tensor<30xi32>, %b: tensor<12xi32>) -> (tensor<30xi64>, tensor<12xi32>, tensor<10xi32>) {
+  %zero = arith.constant 0 : i32
+  %s = unmat.stream tiles [1, 4, 8] lanes 1 -> tensor<30x12xi32> attributes {panel, strips = array<i64: 1, 4, 0>} {
+    %0 = unmat.contract sum (b: 3, i: 10, j: 12) %a[(b, i)], %b[j] -> [(b, i), j]
+        : (tensor<30xi32>, tensor<12xi32>) -> tensor<30x12xi32>
+    unmat.yield %0 : tensor<30x12xi32>
+  }
+  %best = unmat.stream tiles [1, 2, 4] lanes 1 split 2 into 3 -> tensor<30xi64> attributes {strips = array<i64: 1, 4, 0>} {
+    %0:2 = unmat.contract argmax (b: 3, i: 10, j: 12) %s[(b, i), j] -> [(b, i)], [(b, i)]
+        : (tensor<30x12xi32>) -> (tensor<30xi32>, tensor<30xi64>)
+    unmat.yield %0#1 : tensor<30xi64>
+  }
+  %columns = unmat.stream tiles [2, 1, 2] lanes 0 -> tensor<12xi32> attributes {strips = array<i64: 0, 1, 4>} {
+    %lower = unmat.map (b: 3, i: 10, j: 12) %s[(b, i), j] -> [b, i, j] : (tensor<30x12xi32>) -> tensor<3x10x12xi32> {
+    ^bb0(%element: i32):
+      %i = unmat.index 1
+      %j = unmat.index 2
+      %keep = arith.cmpi sle, %j, %i : index
+      %kept = arith.select %keep, %element, %zero : i32
+      unmat.yield %kept : i32
+    }
+    %0 = unmat.contract sum (j: 12, b: 3, i: 10) %lower[b, i, j] -> [j] : (tensor<3x10x12xi32>) -> tensor<12xi32>
+    unmat.yield %0 : tensor<12xi32>
+  }
+  %least = unmat.stream tiles [4, 1, 12] lanes 0 -> tensor<10xi32> attributes {strips = array<i64: 4, 1, 0>} {
+    %0 = unmat.contract min (i: 10, b: 3, j: 12) %s[(b, i), j] -> [i] : (tensor<30x12xi32>) -> tensor<10xi32>
+    unmat.yield %0 : tensor<10xi32>
+  }
+  return %best, %columns, %least : tensor<30xi64>, tensor<12xi32>, tensor<10xi32>
+}

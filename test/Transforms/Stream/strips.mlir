@@ -1,0 +1,50 @@
+// RUN: split-file %s %t
+
+// The rows' sums have to be finished before the two products start, so no one
+// kernel can share the scores. A loop over strips of 16 MiB can.
+// RUN: unmat-opt %t/rows.mlir --unmat-stream 2>&1 | FileCheck %s --check-prefix=STRIPS
+// STRIPS:     remark: stored in strips (16.8 MB), because several kernels share each strip of it
+// STRIPS:     unmat.stream {{.*}} -> tensor<4096x32768xf32> attributes {panel, strips = array<i64: 128, 0, 0>}
+// STRIPS-NEXT:  unmat.contract sum
+// STRIPS-NOT: -> tensor<4096x32768xf32> attributes
+// STRIPS-NOT: unmat.contract {{.*}} -> tensor<4096x32768xf32>
+// STRIPS:     return
+
+// RUN: unmat-compile %t/rows.mlir --emit=plan --cpu=x86-64-v3 | FileCheck %s --check-prefix=PLAN
+// PLAN:      %scores: 4096x32768xf32, 537 MB
+// PLAN:        streamed in tiles of 128x32768, computed once, in kernel 1
+// PLAN:      operations 207 G 20{{[78]}} G
+// PLAN:      The workspace is {{(1[6-9]|2[0-9])\.[0-9]}} MB
+// PLAN:      1. {{.*}} 68.7 G operations {{.*}} on each of 32 strips
+// PLAN-NEXT:   stores %scores: 32768x128xf32, 16.8 MB, because several kernels share each strip of it
+
+// A budget makes the strips thinner, and then rules them out.
+// RUN: unmat-opt %t/rows.mlir --unmat-stream="budget=16MiB" 2>&1 | FileCheck %s --check-prefix=THIN
+// THIN: attributes {panel, strips = array<i64: 64, 0, 0>}
+// RUN: unmat-opt %t/rows.mlir --unmat-stream="budget=4MiB" 2>&1 | FileCheck %s --check-prefix=NONE
+// RUN: unmat-opt %t/rows.mlir --unmat-stream="cpu=sm_90" 2>&1 | FileCheck %s --check-prefix=NONE
+
+// Here a sum over the rows is needed too, so no axis can be cut.
+// RUN: unmat-opt %t/both.mlir --unmat-stream 2>&1 | FileCheck %s --check-prefix=NONE
+// NONE-NOT: strips =
+// NONE:     unmat.stream
+// NONE-NOT: strips =
+
+//--- rows.mlir
+func.func @main(%h: tensor<4096x256xf32>, %w: tensor<32768x256xf32>) -> (tensor<4096x256xf32>, tensor<32768x256xf32>) {
+  %scores = unmat.einsum "id,jd->ij" %h, %w : (tensor<4096x256xf32>, tensor<32768x256xf32>) -> tensor<4096x32768xf32>
+  %p = unmat.softmax %scores axis 1 : (tensor<4096x32768xf32>) -> tensor<4096x32768xf32>
+  %q = math.absf %p : tensor<4096x32768xf32>
+  %dh = unmat.einsum "ij,jd->id" %q, %w : (tensor<4096x32768xf32>, tensor<32768x256xf32>) -> tensor<4096x256xf32>
+  %dw = unmat.einsum "ij,id->jd" %q, %h : (tensor<4096x32768xf32>, tensor<4096x256xf32>) -> tensor<32768x256xf32>
+  return %dh, %dw : tensor<4096x256xf32>, tensor<32768x256xf32>
+}
+
+//--- both.mlir
+func.func @main(%h: tensor<16384x256xf32>, %w: tensor<32768x256xf32>) -> tensor<16384x256xf32> {
+  %scores = unmat.einsum "id,jd->ij" %h, %w : (tensor<16384x256xf32>, tensor<32768x256xf32>) -> tensor<16384x32768xf32>
+  %p = unmat.softmax %scores axis 1 : (tensor<16384x32768xf32>) -> tensor<16384x32768xf32>
+  %q = unmat.softmax %p axis 0 : (tensor<16384x32768xf32>) -> tensor<16384x32768xf32>
+  %out = unmat.einsum "ij,jd->id" %q, %w : (tensor<16384x32768xf32>, tensor<32768x256xf32>) -> tensor<16384x256xf32>
+  return %out : tensor<16384x256xf32>
+}
