@@ -1,4 +1,4 @@
-"""The same for every workload, forward and backward, at full size."""
+"""No kernel of a core workload, forward or backward, spills a register or uses local memory."""
 
 import pytest
 import workloads
