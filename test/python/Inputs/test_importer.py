@@ -337,3 +337,13 @@ def test_a_decomposition_in_eager_s_layout_traces_with_symbolic_sizes():
     x = torch.rand(1, 1, 6, 6)
     module = trace(lambda x: torch.pixel_unshuffle(x, 3), [x], symbolic=True)
     assert torch.equal(module(x), torch.pixel_unshuffle(x, 3))
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 3), (2, 0), (0, 0)])
+def test_a_strided_view_of_an_empty_tensor(shape):
+    def view(x):
+        return x.as_strided([0, 2], [1, 1]).exp().sum(0)
+
+    x = torch.empty(shape)
+    (node,) = trace(view, [x]).graph.find_nodes(op="call_function", target=aten.as_strided.default)
+    assert "its input is empty" in why_not_importable(node)
