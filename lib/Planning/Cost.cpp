@@ -37,9 +37,11 @@ public:
     for (int axis : nest.parallel.list())
       if (!nest.group.axes[axis].isStatic)
         cost.cycles *= 1 + (static_cast<double>(nest.getTile(axis)) / 8192);
-    // A split takes memory, so it has to gain something real.
+    // A split takes memory, so it has to gain something real, unless a panel
+    // takes more anyway.
     if (nest.hasPartials())
-      cost.cycles = cost.cycles * 1.1 + kLaunchCycles + cost.partialBytes / 8;
+      cost.cycles = cost.cycles * (nest.group.strips.empty() ? 1.1 : 1) +
+                    phases * (kLaunchCycles + cost.partialBytes / 8);
     return cost;
   }
 

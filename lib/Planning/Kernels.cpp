@@ -32,32 +32,34 @@ Tiler unmat::makeTiler(const Kernel &kernel, const Storage &storage,
           [&](Operation *op) { return !storage.contains(op); }};
 }
 
-SmallVector<Operation *> unmat::findRepeatedProducts(ArrayRef<Kernel> kernels,
-                                                     SizeHints &hints) {
+SmallVector<Operation *> unmat::findSharedProducts(ArrayRef<Kernel> kernels,
+                                                   SizeHints &hints) {
   // With less work for each byte, reading it back is no faster.
   constexpr double kLeastShare = 0.1, kLeastWorkPerByte = 8;
   double total = 0;
-  llvm::MapVector<Operation *, double> repeated;
+  llvm::MapVector<Operation *, unsigned> readers;
   for (const Kernel &kernel : kernels) {
     total += kernel.tiling.cost.arithmetic;
-    for (CoreOp op : kernel.ops) {
-      double bytes = hints.estimateBytes(op->getResult(0));
-      double work = getWorkPerPoint(op) * estimatePoints(op, hints);
-      if (op->getNumResults() != 1 || bytes <= kLargeBytes ||
-          work < kLeastWorkPerByte * bytes)
-        continue;
-      if (auto [entry, isFirst] = repeated.try_emplace(op, 0); !isFirst)
-        entry->second += work;
-    }
+    SetVector<Operation *> read;
+    for (CoreOp op : kernel.ops)
+      for (Value input : op.getInputs())
+        if (auto producer = input.getDefiningOp<ContractOp>())
+          read.insert(producer);
+    for (Operation *op : read)
+      ++readers[op];
   }
-  auto products = repeated.takeVector();
-  llvm::erase_if(products, [&](const auto &product) {
-    return product.second < kLeastShare * total;
-  });
-  llvm::stable_sort(products, [](const auto &lhs, const auto &rhs) {
-    return lhs.second > rhs.second;
-  });
-  return llvm::to_vector(llvm::make_first_range(products));
+  SmallVector<std::pair<double, Operation *>> products;
+  for (auto [op, count] : readers) {
+    double bytes = hints.estimateBytes(op->getResult(0));
+    double work = getWorkPerPoint(cast<CoreOp>(op)) *
+                  estimatePoints(cast<CoreOp>(op), hints);
+    double shared = work * (count - 1);
+    if (op->getNumResults() == 1 && bytes > kLargeBytes &&
+        work >= kLeastWorkPerByte * bytes && shared >= kLeastShare * total)
+      products.emplace_back(-shared, op);
+  }
+  llvm::stable_sort(products, llvm::less_first());
+  return llvm::to_vector(llvm::make_second_range(products));
 }
 
 static void sortByPosition(SmallVector<CoreOp> &ops) {

@@ -115,11 +115,12 @@ std::unique_ptr<Nest> Nest::build(const Group &group, const Schedule &schedule,
   for (const Group::Root &root : group.roots) {
     // Only the last chunk of a top-k may leave slots empty, which then lose.
     const Node &value = root.store->inputs.front()->getOwner();
-    if (isSplit && value.kind == Kind::TopK &&
+    if (nest->isPartial(*root.store) && value.kind == Kind::TopK &&
         nest->getTile(schedule.split) < nest->getTile(value.getSlotAxis()))
       return nullptr;
     nest->stores.push_back(root.store);
-    if (isSplit && root.companionStore)
+    if (root.companionStore &&
+        (nest->rotates() || nest->isPartial(*root.store)))
       nest->stores.push_back(root.companionStore);
   }
   for (const Node *store : nest->stores) {

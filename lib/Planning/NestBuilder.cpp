@@ -40,6 +40,10 @@ public:
       for (unsigned axis : store->map.flatten())
         if ((nest.tiled - nest.parallel).contains(static_cast<int>(axis)))
           loops.push_back(static_cast<int>(axis));
+      // A root that keeps a split axis shares the sweep of the others.
+      std::stable_partition(loops.begin(), loops.end(), [&](int axis) {
+        return axis == nest.schedule.split;
+      });
       sinks.push_back(makeSink(buffer, loops));
     }
     Frame frame = {nullptr, kNoAxis};
@@ -234,7 +238,8 @@ private:
   bool isChunk(const Sink &sink) const {
     return sink.loops.front() == nest.schedule.split &&
            llvm::any_of(nest.stores, [&](const Node *store) {
-             return store->inputs.front() == sink.buffer->node;
+             return store == sink.buffer->node ||
+                    store->inputs.front() == sink.buffer->node;
            });
   }
 

@@ -25,9 +25,10 @@ protected:
       chunks = std::max(std::ceil(getTrips(split) / tripsPerChunk), 1.0);
       cost.tasks *= chunks;
       for (const Node *store : nest.stores)
-        if (nest.hasPartials())
+        if (nest.isPartial(*store))
           cost.partialBytes += roundToCacheLine(chunks * getBytes(*store));
-        else if (store->inputs.front()->kind == Node::Kind::Companion)
+        else if (nest.rotates() &&
+                 store->inputs.front()->kind == Node::Kind::Companion)
           cost.partialBytes += roundToCacheLine(getBytes(*store));
     }
     cost.scratchBytes = nest.getScratchBytes();

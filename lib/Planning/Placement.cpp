@@ -218,8 +218,8 @@ private:
 
   /// The contiguous axis of the root that a product accumulates into, unless
   /// the matrix that the roots share has it too.
-  int getRotatedFastAxis(const Node &node) const {
-    if (!nest.rotates() || node.kind != Kind::Reduce)
+  int getInPlaceFastAxis(const Node &node) const {
+    if (!nest.isFilledFirst(node) || node.kind != Kind::Reduce)
       return kNoAxis;
     for (const Node *store : nest.stores) {
       int fast = store->getFastAxis();
@@ -238,8 +238,9 @@ private:
     if (placements[node.id].isUnrolled ||
         (isOrdered(node) && !node.dims.empty()))
       allowed = node.dims;
-    // Roots that rotate reduce different axes, so no one choice suits them all.
-    if (int fast = getRotatedFastAxis(node);
+    // Roots that reduce different axes share a kernel, so no one choice suits
+    // them all.
+    if (int fast = getInPlaceFastAxis(node);
         allowed.contains(fast) &&
         nest.getTile(fast) >= nest.getLanes(node.type))
       return fast;

@@ -202,23 +202,26 @@ public:
     return refuse(least, budget);
   }
 
-  /// Gives a panel to each product for which that makes `current` faster. The
-  /// GPU's back end has no loops over strips.
+  /// Gives a panel to each product for which that makes `current` faster, or
+  /// far smaller. The GPU's back end has no loops over strips.
   void addPanels(BlockPlan &current, std::optional<int64_t> budget) {
-    constexpr double kLeastGain = 1.08;
+    constexpr double kFaster = 0.92, kAsFast = 1.05;
     if (target.isGpu())
       return;
     double most = budget ? static_cast<double>(*budget)
                          : getWorkspace(current) + 2 * kLargeBytes;
     panelBytes = std::min(kLargeBytes, most * 2 / 3);
-    for (Operation *product : findRepeatedProducts(current.kernels, hints)) {
+    for (Operation *product : findSharedProducts(current.kernels, hints)) {
       overrides.panels.insert(product);
       FailureOr<BlockPlan> shared = plan();
       if (succeeded(shared) && budget)
         if (Need need = getNeed(*shared); need.bytes <= most)
           fit(*shared, need, most);
-      if (succeeded(shared) && getWorkspace(*shared) <= most &&
-          getCycles(*shared) * kLeastGain < getCycles(current))
+      double bytes = succeeded(shared) ? getWorkspace(*shared) : HUGE_VAL;
+      if (bytes <= most &&
+          getCycles(*shared) <
+              getCycles(current) *
+                  (1.5 * bytes <= getWorkspace(current) ? kAsFast : kFaster))
         current = std::move(*shared);
       else
         overrides.panels.erase(product);

@@ -15,20 +15,23 @@ bool unmat::isSimpleTopK(const Group &group, const Node &node) {
 }
 
 bool unmat::canSplit(const Group &group, int axis) {
-  SmallVector<const Node *> values = group.getRootValues();
+  SmallVector<const Node *> merged;
   for (const Node *value : group.getRootValues()) {
-    value = &value->getOwner();
-    // A merge would overwrite what the earlier strips have accumulated.
-    if (!value->sweeps.contains(axis) ||
-        !(value->sweeps & group.strips).empty())
-      return false;
-    if (value->kind != Kind::TopK)
+    if (!group.strips.empty() && value->dims.contains(axis))
       continue;
-    if (!isSimpleTopK(group, *value))
+    const Node &owner = value->getOwner();
+    // A merge would overwrite what the earlier strips have accumulated.
+    if (!owner.sweeps.contains(axis) || !(owner.sweeps & group.strips).empty())
       return false;
-    values.append({value, value->companion});
+    merged.push_back(&owner);
+    if (owner.kind != Kind::TopK)
+      continue;
+    if (!isSimpleTopK(group, owner))
+      return false;
+    merged.push_back(owner.companion);
   }
-  return !group.isAnyRead(values);
+  return !merged.empty() && !group.strips.contains(axis) &&
+         !group.isAnyRead(merged);
 }
 
 AxisSet unmat::getRotatingAxes(const Group &group, int axis) {

@@ -147,6 +147,9 @@ Tiler::Limit Tiler::getLimit() const {
   Limit limit = Limit::of(target);
   if (group.roots.front().store->inputs.front()->kind == Node::Kind::Scatter)
     limit.partialBytes *= kMaxGrowth;
+  // The same holds for a strip, whose few rows make few tasks.
+  else if (!group.strips.empty())
+    limit.partialBytes *= 2;
   return limit;
 }
 

@@ -75,3 +75,41 @@ func.func @two_axes(%a: tensor<30xi32>, %b: tensor<12xi32>) -> (tensor<30xi64>, 
   }
   return %best, %columns, %least : tensor<30xi64>, tensor<12xi32>, tensor<10xi32>
 }
+
+// The chunks of a split write the results that keep its axis directly, here the
+// panel and a sum over the strips, in the one sweep that makes their partial
+// results for the others.
+// CHECK-LABEL: @kept_and_reduced
+// CHECK:         scf.for %
+// CHECK:           scf.forall ({{.*}} -> (tensor<50x8xf32>, tensor<3x8xf32>)
+// CHECK:           scf.forall ({{.*}} -> (tensor<4x8x2xf32>, tensor<50x3xf32>)
+// CHECK:             math.absf
+// CHECK-NOT:     math.absf
+// CHECK:         return
+func.func @kept_and_reduced(%a: tensor<?x3xf32>, %b: tensor<3x50xf32>, %c: tensor<50x2xf32>)
+    -> (tensor<?x2xf32>, tensor<50x3xf32>) {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %a, %c0 : tensor<?x3xf32>
+  %s, %top = unmat.stream tiles [8, 8, 3] lanes 0 split 1 into 3 -> tensor<?x50xf32>, tensor<?xf32>
+      attributes {panel, strips = array<i64: 8, 0, 0>} {
+    %0 = unmat.contract sum (i: %n, j: 50, k: 3) %a[i, k], %b[k, j] -> [i, j]
+        : (tensor<?x3xf32>, tensor<3x50xf32>) -> tensor<?x50xf32>
+    %1 = unmat.contract max (i: %n, j: 50) %0[i, j] -> [i] : (tensor<?x50xf32>) -> tensor<?xf32>
+    unmat.yield %0, %1 : tensor<?x50xf32>, tensor<?xf32>
+  }
+  %result:2 = unmat.stream tiles [8, 2, 4, 3] lanes 0 split 2 into 4 -> tensor<?x2xf32>, tensor<50x3xf32>
+      attributes {strips = array<i64: 8, 0, 0, 0>} {
+    %gap = unmat.map (i: %n, j: 50) %s[i, j], %top[i] -> [i, j] : (tensor<?x50xf32>, tensor<?xf32>) -> tensor<?x50xf32> {
+    ^bb0(%score: f32, %m: f32):
+      %difference = arith.subf %score, %m : f32
+      %size = math.absf %difference : f32
+      unmat.yield %size : f32
+    }
+    %rows = unmat.contract sum (i: %n, k: 2, j: 50) %gap[i, j], %c[j, k] -> [i, k]
+        : (tensor<?x50xf32>, tensor<50x2xf32>) -> tensor<?x2xf32>
+    %columns = unmat.contract sum (j: 50, k: 3, i: %n) %gap[i, j], %a[i, k] -> [j, k]
+        : (tensor<?x50xf32>, tensor<?x3xf32>) -> tensor<50x3xf32>
+    unmat.yield %rows, %columns : tensor<?x2xf32>, tensor<50x3xf32>
+  }
+  return %result#0, %result#1 : tensor<?x2xf32>, tensor<50x3xf32>
+}

@@ -35,10 +35,10 @@ formKernels(Block &block, const Storage &storage, const Target &target,
             SizeHints &hints, TilingCache &tilings, double panelBytes,
             SmallVector<CoreOp> &tooComplex);
 
-/// The large products that several of `kernels` compute, at a cost that shows
-/// in the whole. The costliest come first.
-SmallVector<Operation *> findRepeatedProducts(ArrayRef<Kernel> kernels,
-                                              SizeHints &hints);
+/// The large products that several of `kernels` read, and that would cost much
+/// to recompute for each. The costliest come first.
+SmallVector<Operation *> findSharedProducts(ArrayRef<Kernel> kernels,
+                                            SizeHints &hints);
 
 /// The tiler for a kernel under `storage`.
 Tiler makeTiler(const Kernel &kernel, const Storage &storage,

@@ -43,7 +43,7 @@ struct Schedule {
   SmallVector<int64_t> tiles;
   int lanes = kNoAxis;
   /// A reduced axis that is cut into at most `chunks` parallel pieces. If some
-  /// roots keep it, another axis rotates.
+  /// roots keep it, another axis rotates, or the group is cut into strips.
   int split = kNoAxis;
   int64_t chunks = 1;
   /// Sums along these axes add their terms one by one, never across lanes.
@@ -54,7 +54,8 @@ struct Schedule {
 /// which keeps it accurate.
 constexpr int64_t kSumBlock = 512;
 
-/// Whether all roots are reductions along `axis` whose parts can be merged.
+/// Whether all roots are reductions along `axis` whose parts can be merged. In
+/// a loop over strips, where nothing rotates, some may keep the axis instead.
 bool canSplit(const Group &group, int axis);
 
 /// The axes that could rotate against the chunks of `axis`: each root reduces
@@ -159,6 +160,10 @@ public:
   bool rotates() const { return rotating != kNoAxis; }
   /// Whether each chunk writes a partial result, for a later kernel to merge.
   bool hasPartials() const { return schedule.split != kNoAxis && !rotates(); }
+  /// The same for one root. The chunks write one that keeps the axis directly.
+  bool isPartial(const Node &store) const {
+    return hasPartials() && !store.dims.contains(schedule.split);
+  }
   /// Whether the root `value` is filled with its identity beforehand, since
   /// several runs of the tasks accumulate into it.
   bool isFilledFirst(const Node &value) const {

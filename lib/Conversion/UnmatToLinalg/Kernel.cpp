@@ -29,20 +29,29 @@ public:
     if (counts.empty())
       counts.push_back(builder.getIndexAttr(1));
 
-    SmallVector<Value> starts(destinations);
-    if (starts.empty() || nest.hasPartials())
-      starts = llvm::map_to_vector(nest.stores, [&](const Node *store) {
-        return nest.hasPartials() ? createPartials(*store, counts.front())
-                                  : createRoot(builder, nest, *store);
-      });
+    auto getDestination = [&](const Node &store) {
+      for (auto [root, destination] : llvm::zip(nest.group.roots, destinations))
+        if (root.store == &store)
+          return ArrayRef(destination);
+      return ArrayRef<Value>();
+    };
+    auto starts = llvm::map_to_vector(nest.stores, [&](const Node *store) {
+      if (nest.isPartial(*store))
+        return createPartials(*store, counts.front());
+      return destinations.empty() ? createRoot(builder, nest, *store)
+                                  : getDestination(*store).front();
+    });
     ValueRange results =
         nest.rotates() ? emitPhases(counts, starts) : emitTasks(counts, starts);
-    if (nest.hasPartials())
-      return emitPartialMerges(builder, nest, results, counts.front(),
-                               destinations);
-    return llvm::map_to_vector(nest.group.roots, [&](const Group::Root &root) {
-      return results[llvm::find(nest.stores, root.store) - nest.stores.begin()];
-    });
+    return llvm::map_to_vector(
+        nest.group.roots, [&](const Group::Root &root) -> Value {
+          if (nest.isPartial(*root.store))
+            return emitPartialMerge(builder, nest, root, results,
+                                    counts.front(),
+                                    getDestination(*root.store));
+          return results[llvm::find(nest.stores, root.store) -
+                         nest.stores.begin()];
+        });
   }
 
 private:
@@ -104,12 +113,12 @@ private:
     chunkEnd = compute<arith::MinSIOp>(
         builder, nest.group.axes[axis].extent,
         compute<arith::AddIOp>(builder, tiles.chunkStart, chunkLength));
-    if (!nest.rotates())
-      return;
-    // No node sweeps the whole of either axis, so the task's parts stand in.
+    // What the task holds of a root that keeps the axis.
     tiles.ranges[axis] = {
         tiles.chunkStart,
         compute<arith::SubIOp>(builder, chunkEnd, tiles.chunkStart)};
+    if (!nest.rotates())
+      return;
     OpFoldResult turn =
         compute<arith::AddIOp>(builder, chunk, phases.getInductionVar());
     enterTile(nest.rotating,
@@ -134,7 +143,7 @@ private:
       // Keep the dimensions of extent 1, so that the part has the root's
       // layout.
       part.shape = decomposeMixedValues(part.sizes).first;
-      if (nest.hasPartials()) {
+      if (nest.isPartial(*buffer->output)) {
         part.offsets.insert(part.offsets.begin(), positions.front());
         part.sizes.insert(part.sizes.begin(), builder.getIndexAttr(1));
       }

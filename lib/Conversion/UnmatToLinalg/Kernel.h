@@ -35,12 +35,11 @@ SmallVector<Value> emitKernel(ImplicitLocOpBuilder &builder, const Nest &nest,
 Value emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
                     ArrayRef<CoreOp> ops, ArrayRef<Value> destination = {});
 
-/// Merges what the `chunks` of a split wrote. `partials` has a tensor for each
-/// of the nest's stores, with a first dimension for the chunk.
-SmallVector<Value> emitPartialMerges(ImplicitLocOpBuilder &builder,
-                                     const Nest &nest, ValueRange partials,
-                                     OpFoldResult chunks,
-                                     ArrayRef<Value> destinations);
+/// Merges what the `chunks` of a split wrote for `root`. `partials` has a
+/// tensor for each of the nest's stores, with a first dimension for the chunk.
+Value emitPartialMerge(ImplicitLocOpBuilder &builder, const Nest &nest,
+                       const Group::Root &root, ValueRange partials,
+                       OpFoldResult chunks, ArrayRef<Value> destination);
 
 } // namespace mlir::unmat
 

@@ -116,17 +116,12 @@ createMerge(ImplicitLocOpBuilder &builder, const Nest &nest,
           reduce(Combiner::Min, false, Access{positions, own.map})};
 }
 
-SmallVector<Value> unmat::emitPartialMerges(ImplicitLocOpBuilder &builder,
-                                            const Nest &nest,
-                                            ValueRange partials,
-                                            OpFoldResult chunks,
-                                            ArrayRef<Value> destinations) {
-  SmallVector<Value> merged;
-  for (auto [position, root] : llvm::enumerate(nest.group.roots)) {
-    builder.setLoc(root.store->op->getLoc());
-    merged.push_back(emitAuxiliary(
-        builder, nest, createMerge(builder, nest, root, partials, chunks),
-        destinations.empty() ? destinations : destinations.slice(position, 1)));
-  }
-  return merged;
+Value unmat::emitPartialMerge(ImplicitLocOpBuilder &builder, const Nest &nest,
+                              const Group::Root &root, ValueRange partials,
+                              OpFoldResult chunks,
+                              ArrayRef<Value> destination) {
+  builder.setLoc(root.store->op->getLoc());
+  return emitAuxiliary(builder, nest,
+                       createMerge(builder, nest, root, partials, chunks),
+                       destination);
 }

@@ -157,7 +157,7 @@ Slice Tiles::getSlice(const Buffer &buffer, const Fixed &fixed) {
   local.insert(nest.rotating);
   Slice slice = getSlice(tensor, layout, local, fixed);
   for (auto [axis, offset] : llvm::zip_equal(layout, slice.offsets))
-    if (nest.rotates() && axis == nest.schedule.split)
+    if (axis != kNoAxis && axis == nest.schedule.split)
       offset = compute<arith::SubIOp>(builder, offset, chunkStart);
   return slice;
 }

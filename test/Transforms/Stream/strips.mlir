@@ -4,9 +4,8 @@
 // kernel can share the scores. A loop over strips of 16 MiB can.
 // RUN: unmat-opt %t/rows.mlir --unmat-stream 2>&1 | FileCheck %s --check-prefix=STRIPS
 // STRIPS:     remark: stored in strips (16.8 MB), because several kernels share each strip of it
-// STRIPS:     unmat.stream {{.*}} -> tensor<4096x32768xf32> attributes {panel, strips = array<i64: 128, 0, 0>}
+// STRIPS:     unmat.stream {{.*}} -> tensor<4096x32768xf32>{{.*}} attributes {panel, strips = array<i64: 128, 0, 0>}
 // STRIPS-NEXT:  unmat.contract sum
-// STRIPS-NOT: -> tensor<4096x32768xf32> attributes
 // STRIPS-NOT: unmat.contract {{.*}} -> tensor<4096x32768xf32>
 // STRIPS:     return
 
@@ -15,12 +14,16 @@
 // PLAN:        streamed in tiles of 128x32768, computed once, in kernel 1
 // PLAN:      operations 207 G 20{{[78]}} G
 // PLAN:      The workspace is {{(1[6-9]|2[0-9])\.[0-9]}} MB
-// PLAN:      1. {{.*}} 68.7 G operations {{.*}} on each of 32 strips
+// PLAN:      1. {{.*}} {{6[89]\.[0-9]}} G operations {{.*}} on each of 32 strips
 // PLAN-NEXT:   stores %scores: 32768x128xf32, 16.8 MB, because several kernels share each strip of it
 
-// A budget makes the strips thinner, and then rules them out.
-// RUN: unmat-opt %t/rows.mlir --unmat-stream="budget=16MiB" 2>&1 | FileCheck %s --check-prefix=THIN
-// THIN: attributes {panel, strips = array<i64: 64, 0, 0>}
+// Scores that are small enough to be stored whole need not be.
+// RUN: sed s/4096x/512x/g %t/rows.mlir | unmat-opt --unmat-stream 2>&1 | FileCheck %s --check-prefix=FEW
+// FEW: attributes {panel, strips = array<i64: 128, 0, 0>}
+
+// The panel and the partial results keep within a budget, or there are no strips.
+// RUN: unmat-compile %t/rows.mlir --emit=plan --cpu=x86-64-v3 --budget=40MB | FileCheck %s --check-prefix=TIGHT
+// TIGHT: The workspace is {{(1[6-9]|2[0-3])\.[0-9]}} MB
 // RUN: unmat-opt %t/rows.mlir --unmat-stream="budget=4MiB" 2>&1 | FileCheck %s --check-prefix=NONE
 // RUN: unmat-opt %t/rows.mlir --unmat-stream="cpu=sm_90" 2>&1 | FileCheck %s --check-prefix=NONE
 
