@@ -1,5 +1,6 @@
 //===- Stream.cpp - Turns a plan into unmat.stream ops --------------------===//
 
+#include "Copies.h"
 #include "Layouts.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -30,48 +31,6 @@ static bool needsNormalizing(ModuleOp module) {
     return WalkResult::advance();
   };
   return module.walk(visit).wasInterrupted();
-}
-
-static Value createCopy(OpBuilder &builder, Location loc, Value tensor) {
-  SmallVector<OpFoldResult> extents;
-  FactorMap map;
-  if (auto op = tensor.getDefiningOp<CoreOp>()) {
-    // Only the extents of a core op are known before it runs.
-    const FactorMap &written =
-        op.getResultMap(cast<OpResult>(tensor).getResultNumber());
-    SmallVector<Factors> renamed(op.getNumIndices());
-    for (unsigned index : written.flatten()) {
-      renamed[index] = {static_cast<unsigned>(extents.size())};
-      extents.push_back(op.getExtents()[index]);
-    }
-    map = written.substitute(renamed);
-  } else {
-    extents = tensor::getMixedSizes(builder, loc, tensor);
-    map = FactorMap::identity(extents.size());
-  }
-  return MapOp::create(
-      builder, loc, extents, Access{tensor, map}, map,
-      [](OpBuilder &, Location, ValueRange elements) { return elements[0]; });
-}
-
-/// Gives each result of the function a core op of its own to write it, and
-/// moves its casts to the end, where they hold no kernel up.
-static void isolateResults(func::ReturnOp op) {
-  OpBuilder builder(op);
-  DenseSet<Value> returned;
-  for (OpOperand &operand : op->getOpOperands()) {
-    Value source = operand.get();
-    while (auto cast = source.getDefiningOp<tensor::CastOp>())
-      source = cast.getSource();
-    if (!isa<RankedTensorType>(source.getType()))
-      continue;
-    bool isGiven = isa<BlockArgument>(source) ||
-                   source.getDefiningOp()->hasTrait<OpTrait::ConstantLike>();
-    if (isGiven || !returned.insert(source).second)
-      source = createCopy(builder, op.getLoc(), source);
-    operand.set(builder.createOrFold<tensor::CastOp>(
-        op.getLoc(), operand.get().getType(), source));
-  }
 }
 
 static void eraseDeadOps(Block &block) {
@@ -184,6 +143,9 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
         return;
       eraseDeadOps(*block);
       chooseLayouts(*block);
+      // A budget could not take the copy back.
+      if (!bytes)
+        transposeTables(*block);
       if (!block->getOps<CoreOp>().empty())
         blocks.push_back(block);
     });
