@@ -3,6 +3,9 @@
 //   sum_d q[i, d] * table[p(i, j), d]  =  S[i, p(i, j)]
 //   where S[i, t] = sum_d q[i, d] * table[t, d]
 //
+// The table may be read through a window or a reshape, so a look-up in a pooled
+// image pools the image once.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Rules.h"
@@ -12,39 +15,64 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
+/// A checked position in `element` that is the same for all terms of a sum over
+/// `reduced`. The check says how long the table is.
+static Expr findRow(Expr element, ArrayRef<Expr> reduced) {
+  Expr row = nullptr;
+  walk(element->operands, [&](Expr node) {
+    if (!row && node->is<CheckedIndexOp>() &&
+        node->operands[1]->operands.empty() &&
+        intersect(node->indices, reduced).empty())
+      row = node;
+    return !row && !node->isElement();
+  });
+  return row;
+}
+
+/// Whether `element` exists for all values of its indices, as that of a window
+/// or a reshape does.
+static bool isInRange(Graph &graph, Expr element) {
+  if (graph.isDirect(element))
+    return true;
+  Exprs bounds;
+  if (element->source)
+    for (Expr parameter : element->source->getParameters(element->number))
+      bounds.push_back(parameter->extent);
+  else
+    for (int64_t size : cast<ShapedType>(element->value.getType()).getShape())
+      bounds.push_back(graph.position(std::max<int64_t>(size, 0)));
+  return llvm::all_of_zip(element->operands, bounds, [](Expr at, Expr bound) {
+    return !at->readsData && Graph::isBelow(at, bound, false) == true;
+  });
+}
+
 /// `formula` with the gather in its operand `place` after it, or null.
 static Expr delayGather(Graph &graph, Formula formula, unsigned place) {
   Expr gathered = formula.operands[place];
   Expr element = graph.open(gathered);
   if (element == gathered || !element->isElement())
     return nullptr;
-  // The check says how long the table is.
-  Exprs positions = element->operands;
-  Expr *row = llvm::find_if(positions, [&](Expr position) {
-    return position->is<CheckedIndexOp>() &&
-           position->operands[1]->operands.empty() &&
-           intersect(position->indices, formula.reduced).empty();
-  });
-  if (row == positions.end())
+  Expr position = findRow(element, formula.reduced);
+  if (!position)
     return nullptr;
 
   double elements = graph.estimate(formula.getKept());
   double before = getStepCost(graph.estimate(formula.getIndices()), elements);
-  Expr position = *row;
-  *row = graph.newPosition(position->operands[1]);
-  formula.operands[place] = graph.withOperands(element, positions);
+  Expr row = graph.newPosition(position->operands[1]);
+  formula.operands[place] = graph.transform(
+      element, [&](Expr node) { return node == position ? row : nullptr; });
   double stored = graph.estimate(formula.getKept());
   double after = getStepCost(graph.estimate(formula.getIndices()), elements) +
                  getStoreCost(stored);
-  if (!graph.isDirect(formula.operands[place]) || stored > elements ||
-      after >= before)
+  if (stored > elements || after >= before ||
+      !isInRange(graph, formula.operands[place]))
     return nullptr;
 
   graph.remark(gathered->source->loc,
                "never built: the table is multiplied first, and the product "
                "is looked up");
-  return graph.store(graph.substitute(graph.define(formula).front(),
-                                      (*row)->indices, position));
+  return graph.store(
+      graph.substitute(graph.define(formula).front(), row->indices, position));
 }
 
 void algebra::delayGathers(Graph &graph) {

@@ -113,36 +113,15 @@ Expr BaseChanger::rewrite(Expr exp) {
   return graph.apply<math::Exp2Op>(replace(argument, Formula::map(scaled)));
 }
 
-/// Applies `rule` to the nodes of each map, operands first.
-static void rewriteScalars(Graph &graph, function_ref<Expr(Expr)> rule) {
-  graph.rewriteFromOutputs(
-      [&](const Definition &definition) -> std::optional<Formula> {
-        if (!definition.isMap())
-          return std::nullopt;
-        DenseMap<Expr, Expr> done;
-        auto visit = [&](auto &self, Expr node) -> Expr {
-          if (Expr known = done.lookup(node))
-            return known;
-          Expr rebuilt = graph.withOperands(
-              node, llvm::map_to_vector(node->operands, [&](Expr operand) {
-                return self(self, operand);
-              }));
-          Expr replaced = rule(rebuilt);
-          return done[node] = replaced ? replaced : rebuilt;
-        };
-        return Formula::map(visit(visit, definition.operands.front()));
-      });
-}
-
 void algebra::foldScales(Graph &graph, bool strict) {
-  rewriteScalars(graph, [&](Expr node) -> Expr {
+  graph.rewriteScalars([&](Expr node) -> Expr {
     Expr reciprocal = getReciprocalOfDivisor(graph, node, /*exact=*/strict);
     return reciprocal ? graph.multiply(node->operands[0], reciprocal) : nullptr;
   });
   if (strict)
     return;
   BaseChanger changer(graph);
-  rewriteScalars(graph, [&](Expr node) -> Expr {
+  graph.rewriteScalars([&](Expr node) -> Expr {
     // Scaling an operand of a narrow type would round it once more.
     bool isWide = node->type.isF32() || node->type.isF64();
     return node->is<math::ExpOp>() && isWide ? changer.rewrite(node) : nullptr;

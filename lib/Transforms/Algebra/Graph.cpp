@@ -133,6 +133,26 @@ void Graph::rewriteFromInputs(function_ref<Expr(const Formula &)> rule) {
   rewrite([](const Definition &) { return std::nullopt; }, rule);
 }
 
+void Graph::rewriteScalars(function_ref<Expr(Expr)> rule) {
+  rewriteFromOutputs(
+      [&](const Definition &definition) -> std::optional<Formula> {
+        if (!definition.isMap())
+          return std::nullopt;
+        DenseMap<Expr, Expr> done;
+        auto visit = [&](auto &self, Expr node) -> Expr {
+          if (Expr known = done.lookup(node))
+            return known;
+          Expr rebuilt = withOperands(
+              node, llvm::map_to_vector(node->operands, [&](Expr operand) {
+                return self(self, operand);
+              }));
+          Expr replaced = rule(rebuilt);
+          return done[node] = replaced ? replaced : rebuilt;
+        };
+        return Formula::map(visit(visit, definition.operands.front()));
+      });
+}
+
 void Graph::remark(Location at, const Twine &message) const {
   if (remarks)
     emitRemark(at, message);

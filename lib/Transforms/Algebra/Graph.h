@@ -54,6 +54,8 @@ public:
   /// Asks `rule` for an atom to replace each formula, producers first. The rule
   /// sees what became of the producers, and may return null.
   void rewriteFromInputs(function_ref<Expr(const Formula &)> rule);
+  /// Asks `rule` for a replacement of each node of each map, operands first.
+  void rewriteScalars(function_ref<Expr(Expr)> rule);
 
   void remark(Location at, const Twine &message) const;
 

@@ -165,7 +165,10 @@ struct ShiftSums : RulePass<ShiftSums, unmat::impl::UnmatShiftSumsBase> {
 
 struct FoldScales : RulePass<FoldScales, unmat::impl::UnmatFoldScalesBase> {
   using RulePass::RulePass;
-  void apply(Graph &graph) { foldScales(graph, strict); }
+  void apply(Graph &graph) {
+    foldScales(graph, strict);
+    narrowIntegers(graph);
+  }
 };
 
 } // namespace

@@ -6,9 +6,10 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "ExprBuilder.h"
+#include "Ranges.h"
 
-#include "llvm/IR/ConstantRange.h"
+#include "ExprBuilder.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -20,23 +21,28 @@ using llvm::ConstantRange;
 static constexpr unsigned kMaxPositionDepth = 6;
 static constexpr unsigned kPositionBits = 64;
 
+/// Narrower arithmetic wraps where that of `index` does not.
+static bool isWide(Expr integer) {
+  return integer->type.isIndex() || integer->type.isInteger(kPositionBits);
+}
+
 Expr ExprBuilder::toPosition(Expr integer, unsigned depth) {
   Expr node = depth < kMaxPositionDepth ? open(integer) : integer;
-  // Narrower arithmetic wraps where that of `index` does not.
-  bool isWide = node->type.isIndex() || node->type.isInteger(64);
   if (node->is<arith::IndexCastOp>() && !node->type.isIndex()) {
     Expr position = node->operands[0];
     std::optional<int64_t> extent =
         position->isIndex() ? position->extent->getInteger() : std::nullopt;
-    if (isWide || (extent && llvm::isIntN(node->type.getIntOrFloatBitWidth(),
-                                          *extent - 1)))
+    if (isWide(node) ||
+        (extent &&
+         llvm::isIntN(node->type.getIntOrFloatBitWidth(), *extent - 1)))
       return position;
   }
   if (depth < kMaxPositionDepth) {
     if (node->is<arith::ExtSIOp>() ||
         (node->is<arith::IndexCastOp>() && node->type.isIndex()))
       return toPosition(node->operands[0], depth + 1);
-    if (isWide && node->is<arith::AddIOp, arith::SubIOp, arith::MulIOp>()) {
+    if (isWide(node) &&
+        node->is<arith::AddIOp, arith::SubIOp, arith::MulIOp>()) {
       Expr lhs = toPosition(node->operands[0], depth + 1);
       Expr rhs = toPosition(node->operands[1], depth + 1);
       return apply(*node->name, lhs->type, {lhs, rhs},
@@ -52,19 +58,59 @@ static ConstantRange getRangeBelow(Expr extent) {
       APInt(kPositionBits, extent->getInteger().value_or(INT64_MAX), true));
 }
 
-static ConstantRange getRange(Expr position, unsigned depth = 0) {
-  if (std::optional<int64_t> value = position->getInteger())
-    return {APInt(kPositionBits, *value, /*isSigned=*/true)};
-  if (position->isIndex())
-    return getRangeBelow(position->extent);
-  if (depth == kMaxPositionDepth ||
-      !position->is<arith::AddIOp, arith::SubIOp, arith::MulIOp>())
+/// The range of a cast to 64 bits.
+static ConstantRange
+getCastRange(Expr cast, function_ref<ConstantRange(Expr)> getOperand) {
+  Expr source = cast->operands[0];
+  if (isWide(source))
+    return getOperand(source);
+  unsigned width = source->type.getIntOrFloatBitWidth();
+  if (width > kPositionBits)
     return ConstantRange::getFull(kPositionBits);
-  ConstantRange lhs = getRange(position->operands[0], depth + 1);
-  ConstantRange rhs = getRange(position->operands[1], depth + 1);
-  if (position->is<arith::AddIOp>())
-    return lhs.add(rhs);
-  return position->is<arith::SubIOp>() ? lhs.sub(rhs) : lhs.multiply(rhs);
+  ConstantRange any = ConstantRange::getFull(width);
+  return cast->is<arith::ExtUIOp>() ? any.zeroExtend(kPositionBits)
+                                    : any.signExtend(kPositionBits);
+}
+
+ConstantRange algebra::getRange(Expr integer,
+                                function_ref<ConstantRange(Expr)> getOperand) {
+  if (std::optional<int64_t> value = integer->getInteger())
+    return {APInt(kPositionBits, *value, /*isSigned=*/true)};
+  if (integer->isIndex())
+    return getRangeBelow(integer->extent);
+  if (integer->is<arith::IndexCastOp, arith::ExtSIOp, arith::ExtUIOp>())
+    return getCastRange(integer, getOperand);
+  ArrayRef<Expr> operands = integer->operands;
+  if (integer->is<math::AbsIOp>())
+    return getOperand(operands[0]).abs();
+  if (integer->is<arith::SelectOp>())
+    return getOperand(operands[1])
+        .unionWith(getOperand(operands[2]), ConstantRange::Signed);
+
+  using Rule = ConstantRange (ConstantRange::*)(const ConstantRange &) const;
+  // A range ignores a division by zero, which here has a value.
+  bool divides = operands.size() == 2 && operands[1]->getInteger() > 0;
+  const std::pair<bool, Rule> rules[] = {
+      {integer->is<arith::AddIOp>(), &ConstantRange::add},
+      {integer->is<arith::SubIOp>(), &ConstantRange::sub},
+      {integer->is<arith::MulIOp>(), &ConstantRange::multiply},
+      {integer->is<arith::MinSIOp>(), &ConstantRange::smin},
+      {integer->is<arith::MaxSIOp>(), &ConstantRange::smax},
+      {divides && integer->is<arith::DivSIOp>(), &ConstantRange::sdiv},
+      {divides && integer->is<arith::RemSIOp>(), &ConstantRange::srem},
+      {divides && integer->is<arith::DivUIOp>(), &ConstantRange::udiv},
+      {divides && integer->is<arith::RemUIOp>(), &ConstantRange::urem}};
+  for (auto [applies, rule] : rules)
+    if (applies)
+      return (getOperand(operands[0]).*rule)(getOperand(operands[1]));
+  return ConstantRange::getFull(kPositionBits);
+}
+
+static ConstantRange getNearRange(Expr position, unsigned depth = 0) {
+  return getRange(position, [&](Expr operand) {
+    return depth < kMaxPositionDepth ? getNearRange(operand, depth + 1)
+                                     : ConstantRange::getFull(kPositionBits);
+  });
 }
 
 std::optional<bool> ExprBuilder::isBelow(Expr position, Expr bound,
@@ -73,7 +119,8 @@ std::optional<bool> ExprBuilder::isBelow(Expr position, Expr bound,
     return true;
   auto less = isSigned ? llvm::CmpInst::ICMP_SLT : llvm::CmpInst::ICMP_ULT;
   auto notLess = isSigned ? llvm::CmpInst::ICMP_SGE : llvm::CmpInst::ICMP_UGE;
-  ConstantRange positions = getRange(position), bounds = getRange(bound);
+  ConstantRange positions = getNearRange(position),
+                bounds = getNearRange(bound);
   if (positions.icmp(less, bounds))
     return true;
   if (positions.icmp(notLess, bounds))

@@ -69,7 +69,8 @@ def UnmatFoldScales
     Turns a division by a constant into a multiplication, which `strict` allows
     only for powers of two. Unless `strict`, turns the `exp` of a sum of products
     into `exp2`, folding log2(e) into the smallest operand or into a constant
-    that already scales the sum.
+    that already scales the sum. Large `i64` values that are compared or
+    converted to floats are computed in `i32`, if the extents show that they fit.
   }];
 }
 
