@@ -107,8 +107,11 @@ private:
     };
     for (const Buffer *write : op.writes) {
       const Node *node = write->node;
-      priceOnce(node);
-      llvm::for_each(nest.getPlacement(node).inlined, priceOnce);
+      // A transposed copy computes nothing.
+      if (op.reads.empty() || op.reads.front()->node != node) {
+        priceOnce(node);
+        llvm::for_each(nest.getPlacement(node).inlined, priceOnce);
+      }
       if (write->output && node != write->output)
         cycles += priceMemory(*write->output, op.lanes);
       else if (!write->output && write->isUsed)

@@ -330,6 +330,44 @@ private:
     isOutOfOrder |= failed(carryStates(nest, scan, scope, openLoops));
   }
 
+  /// Whether a product would gather the same vectors of `operand` many times,
+  /// because that is laid out for another reader.
+  bool wouldGather(const Node &product, const Buffer &operand) const {
+    constexpr double kMinReuse = 16;
+    int lanes = nest.getPlacement(&product).lanes;
+    AxisSet dims = operand.node->dims;
+    return !nest.target.isGpu() && product.kind == Kind::Reduce &&
+           nest.hasState(&product) && operand.node->isPointwise() &&
+           dims.contains(lanes) && operand.layout.back() != lanes &&
+           nest.getTile(lanes) > 1 &&
+           nest.getTileVolume(product.domain - dims) >= kMinReuse;
+  }
+
+  /// A copy of `tile` along `lanes`, made as soon as `tile` is. One that a loop
+  /// fills has none, and is returned.
+  const Buffer *transpose(Scope &innermost, const Buffer *tile, int lanes) {
+    if (const Buffer *known = transposed.lookup({tile, lanes}))
+      return known;
+    SmallVector<Scope *> scopes = {&innermost};
+    for (const OpenLoop &loop : openLoops)
+      scopes.push_back(loop.around);
+    for (Scope *scope : scopes) {
+      auto *writer = llvm::find_if(scope->steps, [&](const Scope::Step &step) {
+        return step.compute && llvm::is_contained(step.compute->writes, tile);
+      });
+      if (writer == scope->steps.end())
+        continue;
+      Buffer *copy = addScratch(tile->node, lanes);
+      copy->isUsed = true;
+      scope->scratch.push_back(copy);
+      TileOperation op = {tile->node->dims, lanes, {copy}, {tile}};
+      scope->steps.insert(std::next(writer),
+                          {.compute = &nest.tileOps.emplace_back(op)});
+      return transposed[{tile, lanes}] = copy;
+    }
+    return tile;
+  }
+
   void addTileOp(Scope &scope, const Frame &frame, const Sink &sink) {
     const Node *node = sink.buffer->node;
     if (node->kind == Kind::Scan)
@@ -347,11 +385,14 @@ private:
                          {.reset = sink.buffer});
     for (const Node *read : nest.getPlacement(node).reads) {
       Buffer *buffer = lookUp(frame, read);
-      if (!llvm::is_contained(op.writes, buffer) &&
-          !llvm::is_contained(op.reads, buffer)) {
-        buffer->isUsed = true;
-        op.reads.push_back(buffer);
-      }
+      auto isSame = [&](const Buffer *other) { return other->node == read; };
+      if (llvm::is_contained(op.writes, buffer) ||
+          llvm::any_of(op.reads, isSame))
+        continue;
+      buffer->isUsed = true;
+      op.reads.push_back(wouldGather(*node, *buffer)
+                             ? transpose(scope, buffer, op.lanes)
+                             : buffer);
     }
     op.writes.push_back(sink.buffer);
   }
@@ -359,6 +400,7 @@ private:
   Nest &nest;
   /// Innermost first.
   SmallVector<OpenLoop> openLoops;
+  DenseMap<std::pair<const Buffer *, int>, const Buffer *> transposed;
   /// Whether the loops do not suit some scan.
   bool isOutOfOrder = false;
 };
