@@ -3,6 +3,7 @@
 #include "unmat/Pipelines/Pipelines.h"
 
 #include "ToLinalg.h"
+#include "WithinBudget.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
@@ -46,7 +47,20 @@ void unmat::buildLegalizeStage(OpPassManager &pm) {
 }
 
 void unmat::buildStreamStage(OpPassManager &pm, const CompileOptions &options) {
-  pm.addPass(createUnmatStream({options.cpu, options.budget, options.remarks}));
+  auto addPasses = [&](OpPassManager &to, bool isLean) {
+    to.addNestedPass<func::FuncOp>(
+        createUnmatParallelize({options.remarks, options.cpu, isLean}));
+    to.addPass(
+        createUnmatStream({options.cpu, options.budget, options.remarks}));
+  };
+  if (options.budget.empty())
+    return addPasses(pm, /*isLean=*/false);
+  // Parallel forms store a little more, which a budget may not allow.
+  OpPassManager fast(ModuleOp::getOperationName());
+  OpPassManager lean(ModuleOp::getOperationName());
+  addPasses(fast, /*isLean=*/false);
+  addPasses(lean, /*isLean=*/true);
+  pm.addPass(createWithinBudgetPass(std::move(fast), std::move(lean)));
 }
 
 void unmat::buildLinalgStage(OpPassManager &pm, const CompileOptions &options) {

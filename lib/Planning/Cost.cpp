@@ -179,7 +179,7 @@ private:
   /// What a top-k spends beyond comparing each term with the worst that it
   /// keeps.
   double priceSelection(const Node &node, int lanes) const {
-    constexpr double kFindCycles = 400, kSlotCycles = 24;
+    constexpr double kSlotCycles = 24;
     double slots = getMeanTile(node.getSlotAxis());
     double terms = getVolume(node.sweeps), all = 1;
     for (int axis : node.reduced)
@@ -194,10 +194,17 @@ private:
     if (!node.sweeps.contains(lanes))
       return 8 * terms + countInsertions(slots * getVolume(rows)) * slots *
                              getVectors(rows, lanes, node.type) * kSlotCycles;
+    // A bound leaves few winners in the first tile, and all merge in batches.
+    constexpr double kKeyCycles = 6, kWinnerCycles = 50, kMergeCycles = 200;
     auto width = static_cast<double>(nest.getLanes(node.type));
-    return getVolume(rows) * (kTileOpCycles * std::ceil(terms / 128) +
-                              countInsertions(slots) *
-                                  (kFindCycles + slots / width * kSlotCycles));
+    double tiles = std::max(all / std::max(terms, 1.0), 1.0);
+    double later = slots * std::log(tiles);
+    double winners = (std::min(terms, 1.5 * slots) + later) / tiles;
+    double merges = std::min(1 + later, tiles) / tiles;
+    return getVolume(rows) *
+           (kTileOpCycles + (kKeyCycles * terms / width) +
+            (winners * (kWinnerCycles + (4 * slots / width))) +
+            (merges * (kMergeCycles + (4 * slots))));
   }
 
   /// What a reduction spends beyond its arithmetic.

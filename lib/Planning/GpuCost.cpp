@@ -63,7 +63,7 @@ public:
     time *= 1 + (0.15 / blocks);
     cost.cycles = phases * (kLaunchCycles + time);
 
-    if (nest.rotates())
+    if (nest.rotates() || nest.isAtomic())
       cost.cycles += kLaunchCycles * static_cast<double>(nest.stores.size());
     if (nest.hasPartials())
       cost.cycles = (cost.cycles * 1.05) +
@@ -85,9 +85,10 @@ private:
   // In instructions of one thread.
   static constexpr double kStartInstructions = 40, kTileInstructions = 6;
   static constexpr double kSharedAccess = 1.5, kGlobalAccess = 2;
+  static constexpr double kAtomicAccess = 6;
   static constexpr double kMergeInstructions = 24;
   /// The most elements of one result that a thread works on at once.
-  static constexpr double kMaxOwn = 64;
+  static constexpr double kMaxOwn = 64, kAtomicsAtOnce = 4;
   // In cycles.
   static constexpr double kLatency = 600, kBarrier = 40, kInstruction = 2.5;
   static constexpr double kSectorBytes = 32;
@@ -115,12 +116,17 @@ private:
     return *op.writes.front()->node;
   }
 
+  bool isAtomic(const Node &node) const {
+    return node.kind == Kind::Scatter && nest.isAtomic();
+  }
+
   /// The axes whose elements one thread takes in turn.
   AxisSet getSerialAxes(const TileOperation &op) const {
     AxisSet axes;
     for (const Buffer *write : op.writes) {
       const Node &node = *write->node;
-      axes = axes | getScalarAxes(node);
+      if (!isAtomic(node))
+        axes = axes | getScalarAxes(node);
       if (inOrder.contains(&node))
         axes = axes | (node.domain - node.dims);
     }
@@ -145,7 +151,7 @@ private:
       double kept = getPoints((op.domain & node.dims) - getSerialAxes(op));
       if (getTensorCoreType(nest, node))
         kept /= 32;
-      else if (!op.reads.empty() && nest.hasState(&node))
+      else if (!op.reads.empty() && nest.hasState(&node) && !isAtomic(node))
         kept = std::max(kept / 4, std::min(kept, 128.0));
       else
         kept = getPoints(op.domain - getSerialAxes(op)) / 4;
@@ -214,7 +220,8 @@ private:
   Demand price(const TileOperation &op, double runs) {
     const Node &main = getMain(op);
     Type factors = getTensorCoreType(nest, main);
-    AxisSet serial = getSerialAxes(op), kept = op.domain & main.dims;
+    AxisSet serial = getSerialAxes(op),
+            kept = isAtomic(main) ? op.domain : op.domain & main.dims;
     Demand demand;
     double instructions = 0;
     bool waits = false;
@@ -240,7 +247,14 @@ private:
     for (const Buffer *write : op.writes) {
       priceNode(write->node);
       llvm::for_each(nest.getPlacement(write->node).inlined, priceNode);
-      if (write->output && write->node != write->output) {
+      if (isAtomic(*write->node)) {
+        instructions += kAtomicAccess * getPoints(op.domain);
+        int fast = write->output->getFastAxis();
+        double run = op.domain.contains(fast) ? getMeanTile(fast) : 1;
+        demand.bytes += getVolume(op.domain) *
+                        (static_cast<double>(getElementBytes(main.type)) +
+                         (kSectorBytes / std::max(run, 1.0)));
+      } else if (write->output && write->node != write->output) {
         instructions += 2 * priceMemory(*write->output, demand);
         waits = true;
       }
@@ -259,7 +273,7 @@ private:
     if (results < active && !factors) {
       demand.instructions += kMergeInstructions * threads;
       demand.cycles += 4 * kBarrier;
-    } else if (nest.hasState(&main) && op.reads.empty()) {
+    } else if (nest.hasState(&main) && op.reads.empty() && !isAtomic(main)) {
       // Coalesced reads along a reduced axis put the lanes there.
       demand.instructions += main.dims.contains(getFastAxis(main))
                                  ? 0
@@ -267,8 +281,10 @@ private:
     }
     if (waits)
       demand.cycles +=
-          kLatency * std::ceil(getPoints(op.domain) / active / kMaxOwn);
-    if (main.kind == Kind::Scatter || main.kind == Kind::TopK)
+          kLatency * std::ceil(getPoints(op.domain) / active /
+                               (isAtomic(main) ? kAtomicsAtOnce : kMaxOwn));
+    if ((main.kind == Kind::Scatter && !isAtomic(main)) ||
+        main.kind == Kind::TopK)
       demand.add({.instructions = 4 * kTileInstructions * threads,
                   .cycles = main.kind == Kind::TopK ? 3 * kBarrier : kLatency},
                  getPoints(serial));

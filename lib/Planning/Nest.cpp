@@ -2,6 +2,8 @@
 
 #include "unmat/Planning/Nest.h"
 
+#include "unmat/Planning/TopKScratch.h"
+
 using namespace mlir;
 using namespace mlir::unmat;
 using Kind = Node::Kind;
@@ -40,6 +42,13 @@ double Buffer::getBytes() const {
   return roundToCacheLine(bytes);
 }
 
+bool Nest::isAtomic() const {
+  const Node &root = *group.roots.front().store->inputs.front();
+  return target.isGpu() && root.kind == Kind::Scatter &&
+         root.combiner != Combiner::Product &&
+         (root.type.isInteger(32) || root.type.isInteger(64));
+}
+
 int64_t Nest::getTile(int axis) const {
   if (axis == kNoAxis)
     return 1;
@@ -75,16 +84,8 @@ double Nest::getScratchBytes() const {
   double bytes = 0;
   for (const Buffer &buffer : buffers) {
     bytes += buffer.getBytes();
-    const Node *node = buffer.node;
-    if (node->kind != Kind::TopK)
-      continue;
-    // A top-k has a few counts, and the terms and positions that it is moving.
-    bool isByRow = node->sweeps.contains(getPlacement(node).lanes);
-    double terms = isByRow
-                       ? static_cast<double>(getTile(node->getSlotAxis()) + 1)
-                       : getTileVolume(node->domain - node->sweeps);
-    bytes += (isByRow ? 3 : 1) * roundToCacheLine(1) +
-             2 * roundToCacheLine(terms * 8);
+    if (buffer.node->kind == Kind::TopK)
+      bytes += TopKScratch(*this, *buffer.node).getBytes();
   }
   return bytes;
 }

@@ -109,7 +109,8 @@ private:
   /// Whether a scan or a scatter has next to no lanes, so that its terms are
   /// better computed beforehand, along other ones.
   bool isSerial(const Node &node) const {
-    return (node.kind == Kind::Scan || node.kind == Kind::Scatter) &&
+    return (node.kind == Kind::Scan ||
+            (node.kind == Kind::Scatter && !nest.isAtomic())) &&
            nest.getTile(placements[node.id].lanes) * 2 <=
                nest.getLanes(node.type);
   }
@@ -131,7 +132,7 @@ private:
       read.isNeeded = true;
       read.needsTile |=
           node.kind == Kind::TopK || (isSerial(node) && read.weight > 1) ||
-          (node.kind == Kind::Scatter &&
+          (node.kind == Kind::Scatter && !nest.isAtomic() &&
            position >= cast<ContractOp>(&*node.op).getNumFactors());
       if (placement.isStage)
         read.readers.insert(&node);
@@ -186,8 +187,11 @@ private:
   bool isWorthSharing(const Node &node, const Node &reader, double reuse,
                       bool isHoisted) const {
     constexpr double kOwnElements = 8;
+    // The threads of a scan lie across its axis.
     if (node.kind != Kind::Load)
-      return (isHoisted || reuse > kOwnElements) && states[node.id].weight > 0;
+      return (isHoisted || reuse > kOwnElements ||
+              node.contiguous.contains(reader.along)) &&
+             states[node.id].weight > 0;
     if (nest.getTileVolume(node.dims) == 1)
       return false;
     if (isHoisted || states[node.id].isInUnrolled ||
@@ -197,7 +201,8 @@ private:
     if (reader.kind == Kind::Store)
       return fast != reader.getFastAxis() && nest.getTile(fast) > 1 &&
              node.dims.contains(reader.getFastAxis());
-    if (reader.isPointwise() || placements[reader.id].isUnrolled)
+    if (reader.isPointwise() || placements[reader.id].isUnrolled ||
+        (reader.kind == Kind::Scatter && nest.isAtomic()))
       return false;
     return reuse * 2 > kOwnElements || getScalarAxes(reader).contains(fast) ||
            (isOrdered(reader) && !reader.dims.contains(fast));

@@ -159,15 +159,20 @@ public:
   }
   bool rotates() const { return rotating != kNoAxis; }
   /// Whether each chunk writes a partial result, for a later kernel to merge.
-  bool hasPartials() const { return schedule.split != kNoAxis && !rotates(); }
+  bool hasPartials() const {
+    return schedule.split != kNoAxis && !rotates() && !isAtomic();
+  }
   /// The same for one root. The chunks write one that keeps the axis directly.
   bool isPartial(const Node &store) const {
     return hasPartials() && !store.dims.contains(schedule.split);
   }
+  /// Whether the root is a scatter that all of a GPU's threads update at once,
+  /// since it has the same bits in any order.
+  bool isAtomic() const;
   /// Whether the root `value` is filled with its identity beforehand, since
-  /// several runs of the tasks accumulate into it.
+  /// several tasks, or runs of them, accumulate into it.
   bool isFilledFirst(const Node &value) const {
-    return rotates() || !(value.sweeps & group.strips).empty();
+    return rotates() || isAtomic() || !(value.sweeps & group.strips).empty();
   }
   /// The most elements that a tile has along `axis`, or along all of `axes`.
   int64_t getTile(int axis) const;

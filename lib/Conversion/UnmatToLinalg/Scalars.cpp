@@ -12,8 +12,7 @@ using namespace mlir::unmat;
 using Kind = Node::Kind;
 using arith::AtomicRMWKind;
 
-static AtomicRMWKind getMergeKind(Type type, Combiner combiner,
-                                  bool isUnsigned) {
+static AtomicRMWKind getKind(Type type, Combiner combiner, bool isUnsigned) {
   bool isMax = combiner == Combiner::Max || combiner == Combiner::Largest;
   bool isSum = combiner == Combiner::Sum;
   bool isProduct = combiner == Combiner::Product;
@@ -29,6 +28,11 @@ static AtomicRMWKind getMergeKind(Type type, Combiner combiner,
   if (isUnsigned)
     return isMax ? AtomicRMWKind::maxu : AtomicRMWKind::minu;
   return isMax ? AtomicRMWKind::maxs : AtomicRMWKind::mins;
+}
+
+AtomicRMWKind unmat::getMergeKind(const Node &node) {
+  return node.isShift ? AtomicRMWKind::maxnumf
+                      : getKind(node.type, node.combiner, node.isUnsigned);
 }
 
 static TypedAttr getLargest(Type type, bool isNegative) {
@@ -52,7 +56,7 @@ TypedAttr unmat::getIdentity(const Node &node) {
     return FloatAttr::get(real, APFloat::getQNaN(real.getFloatSemantics()));
   OpBuilder builder(node.type.getContext());
   return arith::getIdentityValueAttr(
-      getMergeKind(node.type, owner->combiner, owner->isUnsigned), node.type,
+      getKind(node.type, owner->combiner, owner->isUnsigned), node.type,
       builder, builder.getUnknownLoc());
 }
 
@@ -64,16 +68,14 @@ Value unmat::createProduct(ImplicitLocOpBuilder &builder, ValueRange factors) {
   Value product = factors.front();
   for (Value factor : factors.drop_front())
     product = arith::getReductionOp(
-        getMergeKind(product.getType(), Combiner::Product, false), builder,
+        getKind(product.getType(), Combiner::Product, false), builder,
         builder.getLoc(), product, factor);
   return product;
 }
 
 Value unmat::createAccumulate(ImplicitLocOpBuilder &builder, const Node &node,
                               Value state, ValueRange factors) {
-  AtomicRMWKind kind =
-      node.isShift ? AtomicRMWKind::maxnumf
-                   : getMergeKind(node.type, node.combiner, node.isUnsigned);
+  AtomicRMWKind kind = getMergeKind(node);
   if (kind == AtomicRMWKind::addf && factors.size() > 1)
     return math::FmaOp::create(builder,
                                createProduct(builder, factors.drop_back()),

@@ -3,6 +3,7 @@
 #ifndef UNMAT_LIB_CONVERSION_UNMATTOLINALG_SCALARS_H
 #define UNMAT_LIB_CONVERSION_UNMATTOLINALG_SCALARS_H
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Builders.h"
 #include "unmat/Planning/Group.h"
 
@@ -10,6 +11,9 @@ namespace mlir::unmat {
 
 /// The value that the state of `node` starts from.
 TypedAttr getIdentity(const Node &node);
+
+/// The operation by which the node's plain combiner merges.
+arith::AtomicRMWKind getMergeKind(const Node &node);
 
 /// The product of `factors`, from left to right.
 Value createProduct(ImplicitLocOpBuilder &builder, ValueRange factors);

@@ -5,6 +5,7 @@
 #include "Generic.h"
 #include "Scalars.h"
 #include "ScanTiles.h"
+#include "ScatterTiles.h"
 #include "TopKTiles.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -110,43 +111,6 @@ static void emitArgMerge(Tiles &tiles, const TileOperation &op) {
   Candidate best = {generic.update(*state.companion), generic.update(state)};
   best = createSelect(body, createWins(body, node, own, best), own, best);
   generic.finish({best.term, best.position});
-}
-
-/// Takes the positions one at a time, so that each destination has one writer
-/// and a fixed order.
-static void emitScatter(Tiles &tiles, const TileOperation &op) {
-  const Buffer &state = *op.writes.front();
-  const Node &node = *state.node;
-  ImplicitLocOpBuilder &builder = tiles.builder;
-  auto contract = cast<ContractOp>(&*node.op);
-  ArrayRef<const Node *> inputs = node.inputs;
-  SmallVector<unsigned, 1> scatter = contract.getReduction().scatter;
-  // With no destinations there are no terms: their positions would be in error.
-  if (llvm::any_of(scatter, [&](unsigned index) {
-        return contract.getStaticExtents()[index] == 0;
-      }))
-    return;
-
-  auto scatterOne = [&](const Fixed &fixed) {
-    Fixed destination = fixed;
-    for (auto [index, input] :
-         llvm::zip_equal(scatter, inputs.take_back(scatter.size()))) {
-      const Buffer *positions = *llvm::find_if(
-          op.reads, [&](const Buffer *read) { return read->node == input; });
-      Value position = tiles.getSlice(*positions, fixed).getElement(builder);
-      position =
-          arith::IndexCastOp::create(builder, builder.getIndexType(), position);
-      if (node.axes[index] != kNoAxis)
-        destination = destination.with(node.axes[index], position);
-    }
-    Generic generic(tiles, op.domain, node.reduced, op.lanes, op.reads,
-                    destination);
-    SmallVector<Value> factors =
-        generic.evaluate(inputs.drop_back(scatter.size()));
-    generic.finish(
-        createAccumulate(generic.body, node, generic.update(state), factors));
-  };
-  tiles.forEachElement(getScalarAxes(node).list(), state, {}, scatterOne);
 }
 
 void unmat::emitTileOp(Tiles &tiles, const TileOperation &op) {

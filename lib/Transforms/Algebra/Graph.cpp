@@ -79,7 +79,7 @@ UseMap Graph::getUses() const {
 
 void Graph::rewrite(
     function_ref<std::optional<Formula>(const Definition &)> before,
-    function_ref<Expr(const Formula &)> after) {
+    function_ref<Exprs(const Formula &)> after) {
   DenseMap<const Definition *, Formula> formulas;
   DenseSet<const Definition *> untouched;
   // Only for the definitions that change.
@@ -110,9 +110,9 @@ void Graph::rewrite(
     Formula formula = std::move(formulas[definition]);
     for (Expr &operand : formula.operands)
       operand = update(update, operand);
-    Expr replacement = after(formula);
-    if (replacement)
-      results[definition] = {replacement};
+    Exprs replacements = after(formula);
+    if (!replacements.empty())
+      results[definition] = replacements;
     else if (!untouched.contains(definition) ||
              formula.operands != definition->operands)
       results[definition] = define(formula);
@@ -126,10 +126,17 @@ void Graph::rewrite(
 
 void Graph::rewriteFromOutputs(
     function_ref<std::optional<Formula>(const Definition &)> rule) {
-  rewrite(rule, [](const Formula &) { return nullptr; });
+  rewrite(rule, [](const Formula &) { return Exprs(); });
 }
 
 void Graph::rewriteFromInputs(function_ref<Expr(const Formula &)> rule) {
+  replaceFromInputs([&](const Formula &formula) {
+    Expr replacement = rule(formula);
+    return replacement ? Exprs{replacement} : Exprs();
+  });
+}
+
+void Graph::replaceFromInputs(function_ref<Exprs(const Formula &)> rule) {
   rewrite([](const Definition &) { return std::nullopt; }, rule);
 }
 

@@ -54,6 +54,8 @@ public:
   /// Asks `rule` for an atom to replace each formula, producers first. The rule
   /// sees what became of the producers, and may return null.
   void rewriteFromInputs(function_ref<Expr(const Formula &)> rule);
+  /// The same with an atom for each result, or none.
+  void replaceFromInputs(function_ref<Exprs(const Formula &)> rule);
   /// Asks `rule` for a replacement of each node of each map, operands first.
   void rewriteScalars(function_ref<Expr(Expr)> rule);
 
@@ -68,9 +70,12 @@ public:
 
 private:
   void rewrite(function_ref<std::optional<Formula>(const Definition &)> before,
-               function_ref<Expr(const Formula &)> after);
+               function_ref<Exprs(const Formula &)> after);
 };
 
+/// The blocks that hold core ops. The bodies of loops come first, as an outer
+/// block may replace their inputs.
+SmallVector<Block *> collectBlocks(func::FuncOp function);
 /// Moves the scalar ops that need no core op to the start of `block`, and
 /// returns the first op after them.
 Operation *gatherPrologue(Block &block);

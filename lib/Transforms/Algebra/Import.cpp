@@ -13,6 +13,19 @@ using namespace mlir::unmat::algebra;
 /// Expressions are walked recursively, so a longer region stays as it is.
 static constexpr unsigned kMaxRegionOps = 8192;
 
+SmallVector<Block *> algebra::collectBlocks(func::FuncOp function) {
+  SmallVector<Block *> blocks;
+  if (!function.getBody().hasOneBlock())
+    return blocks;
+  function.walk([&](Block *block) {
+    if (block == &function.front() ||
+        (isa<scf::ForOp, scf::IfOp>(block->getParentOp()) &&
+         !block->getOps<CoreOp>().empty()))
+      blocks.push_back(block);
+  });
+  return blocks;
+}
+
 Operation *algebra::gatherPrologue(Block &block) {
   Operation *end = nullptr;
   DenseSet<Operation *> later;

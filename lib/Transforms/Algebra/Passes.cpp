@@ -3,7 +3,6 @@
 #include "unmat/Transforms/Algebra/Passes.h"
 
 #include "Rules.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATFOLDBROADCASTS
@@ -32,20 +31,6 @@ static LogicalResult checkStage(func::FuncOp function, StringRef pass) {
                             << op.getName() << "; run --unmat-normalize first";
   }
   return success();
-}
-
-/// The bodies of loops come first, as an outer block may replace their inputs.
-static SmallVector<Block *> collectBlocks(func::FuncOp function) {
-  SmallVector<Block *> blocks;
-  if (!function.getBody().hasOneBlock())
-    return blocks;
-  function.walk([&](Block *block) {
-    if (block == &function.front() ||
-        (isa<scf::ForOp, scf::IfOp>(block->getParentOp()) &&
-         !block->getOps<CoreOp>().empty()))
-      blocks.push_back(block);
-  });
-  return blocks;
 }
 
 namespace {

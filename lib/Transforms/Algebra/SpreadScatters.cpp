@@ -12,6 +12,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Combiners.h"
 #include "Rules.h"
 
 using namespace mlir;
@@ -26,26 +27,11 @@ static constexpr double kPagedSparsity = 64;
 /// A value this many times the largest result decides the program's memory.
 static constexpr double kMinGrowth = 4;
 
-static Expr getIdentity(Graph &graph, const Formula &formula, Type type) {
-  if (formula.combiner == Combiner::Sum)
-    return graph.number(0, type);
-  if (formula.combiner == Combiner::Product)
-    return graph.number(1, type);
-  bool isMax = formula.combiner == Combiner::Max;
-  if (isa<FloatType>(type))
-    return graph.number(isMax ? -HUGE_VAL : HUGE_VAL, type);
-  unsigned width = type.getIntOrFloatBitWidth();
-  APInt lowest = formula.isUnsigned || width == 1
-                     ? APInt::getMinValue(width)
-                     : APInt::getSignedMinValue(width);
-  return graph.constant(IntegerAttr::get(type, isMax ? lowest : ~lowest), type);
-}
-
 static Formula spread(Graph &graph, Formula formula) {
   ArrayRef<Expr> operands = formula.operands;
   Exprs placed = std::exchange(formula.placed, {});
   Expr term = graph.multiply(operands.drop_back(placed.size()));
-  Expr identity = getIdentity(graph, formula, term->type);
+  Expr identity = getIdentity(graph, formula);
   for (auto [index, position] :
        llvm::zip_equal(placed, operands.take_back(placed.size())))
     term = graph.select(graph.compare(arith::CmpIPredicate::eq, index,
@@ -53,13 +39,6 @@ static Formula spread(Graph &graph, Formula formula) {
                         term, identity);
   formula.operands = {term};
   return formula;
-}
-
-static Expr getCount(Graph &graph, ArrayRef<Expr> indices) {
-  Expr count = graph.position(1);
-  for (Expr index : indices)
-    count = graph.multiply(count, index->extent);
-  return count;
 }
 
 static Formula page(Graph &graph, Formula formula, int64_t pageSize) {

@@ -35,13 +35,8 @@ _MIN_CHAIN_TERMS = 1 << 16
 _MIN_CHAIN_ELEMENTS = 1 << 20
 #: The pointwise ops through which a product still counts as a region's neighbour.
 _MAX_NEIGHBOUR_STEPS = 2
-#: Scans, top-k and scatters, whose GPU kernels take their axis one element at a time.
-_SERIAL_OPS = {
-    f"aten.{name}"
-    for name in """cumsum cumprod cummax cummin logcumsumexp topk scatter scatter_add scatter_reduce
-    index_add index_copy index_fill index_reduce index_put _unsafe_index_put
-    embedding_dense_backward""".split()
-}
+#: The scatters that may multiply, which a GPU does one position at a time.
+_REDUCING_SCATTERS = {"aten.scatter", "aten.scatter_reduce", "aten.index_reduce"}
 
 
 @dataclass(frozen=True)
@@ -168,7 +163,10 @@ def _is_gain(node: fx.Node) -> bool:
 
 def _is_slow_on_gpu(node: fx.Node) -> bool:
     """Eager's parallel kernel is then the better one, unless it would need a large value."""
-    if op_name(node) not in _SERIAL_OPS or not any(fake.is_cuda for fake in tensors(node)):
+    multiplies = op_name(node) in _REDUCING_SCATTERS and any(
+        argument in ("prod", "multiply") for argument in (*node.args, *node.kwargs.values())
+    )
+    if not multiplies or not any(fake.is_cuda for fake in tensors(node)):
         return False
     reads = tensor_inputs(node)
     is_long = max(map(elements, reads)) >= MIN_ELEMENTS

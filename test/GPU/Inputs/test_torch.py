@@ -98,7 +98,15 @@ def count_regions(function, device):
     ],
     ids=["scan", "top-k", "scatter"],
 )
-def test_a_serial_op_with_nothing_large_stays_in_eager_on_a_gpu(monkeypatch, function):
+def test_a_long_op_with_one_row_is_taken_on_a_gpu(monkeypatch, function):
+    monkeypatch.setattr(options, "take_everything", False)
+    assert count_regions(function, "cuda:0") == 1
+
+
+def test_a_scatter_that_multiplies_stays_in_eager_on_a_gpu(monkeypatch):
+    def function(x, positions):
+        return x.new_ones(1000).scatter_reduce(0, positions, x * x, "prod")
+
     monkeypatch.setattr(options, "take_everything", False)
     assert [count_regions(function, device) for device in ("cpu", "cuda:0")] == [1, 0]
 

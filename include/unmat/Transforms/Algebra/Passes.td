@@ -74,4 +74,27 @@ def UnmatFoldScales
   }];
 }
 
+def UnmatParallelize
+    : Unmat_AlgebraPass<"unmat-parallelize", [
+        Unmat_CpuOption,
+        Option<"lean", "lean", "bool", "false",
+               "Rewrite only a top-k whose slots would not fit on a GPU's chip">]> {
+  let summary = "Rewrite scans, top-k and scatters so that threads share them";
+  let description = [{
+    A long scan with few rows is cut into chunks: their totals, a scan of the
+    totals, and a scan inside each chunk. Its producers and readers take the
+    same chunks, so it still streams.
+
+    For a GPU, a top-k with few rows or many slots becomes plain reductions: it
+    finds the chunks with the best terms, and ranks their terms by counting. A
+    long scatter becomes scatters of `i32` or `i64`, which can be atomic because
+    their order does not matter. A sum of floats is then taken in fixed point.
+
+    It leaves a function alone that has streams, or that `--unmat-legalize-types`
+    would change a contraction of.
+  }];
+  let dependentDialects = ["::mlir::unmat::UnmatDialect",
+                           "::mlir::math::MathDialect"];
+}
+
 #endif // UNMAT_TRANSFORMS_ALGEBRA_PASSES_TD

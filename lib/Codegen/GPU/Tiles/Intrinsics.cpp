@@ -133,3 +133,9 @@ SmallVector<Value> simt::createMma(Emitter &b, Type type, ArrayRef<Value> lhs,
       std::array{NVVM::MMALayout::row, NVVM::MMALayout::col});
   return takeApart(b, result, 4);
 }
+
+void simt::createAtomic(Emitter &b, LLVM::AtomicBinOp op, Value pointer,
+                        Value value) {
+  LLVM::AtomicRMWOp::create(b, op, pointer, value,
+                            LLVM::AtomicOrdering::monotonic, "device");
+}

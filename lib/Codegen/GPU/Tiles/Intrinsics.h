@@ -45,6 +45,9 @@ Value createRoundToTf32(Emitter &b, Value value);
 SmallVector<Value> createMma(Emitter &b, Type type, ArrayRef<Value> lhs,
                              ArrayRef<Value> rhs, ArrayRef<Value> sums);
 
+/// Merges `value` into global memory, in no order with any other access.
+void createAtomic(Emitter &b, LLVM::AtomicBinOp op, Value pointer, Value value);
+
 } // namespace mlir::unmat::simt
 
 #endif // UNMAT_LIB_CODEGEN_GPU_TILES_INTRINSICS_H

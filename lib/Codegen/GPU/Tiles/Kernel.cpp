@@ -103,6 +103,45 @@ static double estimateFrequency(Operation *op, scf::ForallOp tasks) {
   return frequency;
 }
 
+static std::optional<LLVM::AtomicBinOp> getAtomicOp(Attribute mark) {
+  using arith::AtomicRMWKind;
+  constexpr std::array<std::pair<AtomicRMWKind, LLVM::AtomicBinOp>, 5> kOps = {
+      {{AtomicRMWKind::addi, LLVM::AtomicBinOp::add},
+       {AtomicRMWKind::maxs, LLVM::AtomicBinOp::max},
+       {AtomicRMWKind::mins, LLVM::AtomicBinOp::min},
+       {AtomicRMWKind::maxu, LLVM::AtomicBinOp::umax},
+       {AtomicRMWKind::minu, LLVM::AtomicBinOp::umin}}};
+  for (auto [kind, op] : kOps)
+    if (mark == arith::AtomicRMWKindAttr::get(mark.getContext(), kind))
+      return op;
+  return std::nullopt;
+}
+
+/// Makes the second output of a tile with kAtomicMark part of the address of
+/// its first, which every point then writes.
+static LogicalResult readAtomicMark(Emitter &b, Tile &tile) {
+  Attribute mark = tile.op->getAttr(kAtomicMark);
+  if (!mark)
+    return success();
+  TileGraph &graph = tile.graph;
+  tile.atomic = getAtomicOp(mark);
+  if (!tile.atomic || graph.outputs.size() != 2 ||
+      !graph.outputs[1].access.element.isInteger(64) ||
+      !(graph.outputs[0].access.element.isInteger(32) ||
+        graph.outputs[0].access.element.isInteger(64)) ||
+      llvm::any_of(graph.outputs, [&](const Output &output) {
+        return graph.nodes[output.carried].uses != 0;
+      }))
+    return tile.op->emitOpError("is marked atomic; expected an integer sum or "
+                                "extreme that yields a term and a distance");
+  NodeId distance = graph.outputs.pop_back_val().next;
+  Access &access = graph.outputs.front().access;
+  access.position.terms.push_back({distance, makeI64(b, 1)});
+  access.termLoops = graph.getAllLoops();
+  graph.reducedLoops = 0;
+  return success();
+}
+
 static void classifyLoops(Tile &tile) {
   const TileGraph &graph = tile.graph;
   // A reduction loop that every output keeps carries its state through memory.
@@ -309,6 +348,8 @@ static LogicalResult addTile(Kernel &kernel, linalg::LinalgOp op) {
   Tile &tile = kernel.tiles.emplace_back(Tile{op, std::move(*graph)});
   kernel.tileOfOp[op] = &tile;
   tile.frequency = estimateFrequency(op, kernel.tasks);
+  if (failed(readAtomicMark(b, tile)))
+    return failure();
   classifyLoops(tile);
   tile.product = matchProduct(tile);
 

@@ -5,6 +5,7 @@
 
 #include "../../Common/TileGraph.h"
 #include "Spread.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 #include <deque>
@@ -133,6 +134,8 @@ struct Tile {
   bool isInOrder = false;
   /// Whether it only moves read-only global memory to scratch.
   bool isCopy = false;
+  /// How it merges its one output into memory, if atomically.
+  std::optional<LLVM::AtomicBinOp> atomic = std::nullopt;
   std::optional<Product> product = std::nullopt;
   /// How often a task is likely to run it.
   double frequency = 1;

@@ -226,8 +226,12 @@ void Step::store(const Use &use, function_ref<Value(const Point &)> getValue) {
         elements.push_back(getValue(next++->second));
     }
     emitIf(b, isOwner(use, anchor), {}, [&] {
-      for (const auto &[pointer, elements] : vectors)
-        thread.store(pointer, elements);
+      for (const auto &[pointer, elements] : vectors) {
+        if (tile.atomic)
+          createAtomic(b, *tile.atomic, pointer, elements.front());
+        else
+          thread.store(pointer, elements);
+      }
     });
   }
 }
