@@ -2,9 +2,9 @@
 
 #include "unmat/Dialect/Limits.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "unmat/Dialect/SupportedTypes.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -66,4 +66,14 @@ LogicalResult unmat::verifySupportedTypes(Operation *op) {
   };
   return success(llvm::all_of(op->getOperandTypes(), isSupported) &&
                  llvm::all_of(op->getResultTypes(), isSupported));
+}
+
+const char *unmat::findArithmeticFault(Operation *op) {
+  constexpr auto kNearest = arith::RoundingMode::to_nearest_even;
+  auto truncation = dyn_cast<arith::TruncFOp>(op);
+  if (truncation && truncation.getRoundingmode().value_or(kNearest) != kNearest)
+    return "can round only to the nearest even value";
+  return isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op)
+             ? "is not supported"
+             : nullptr;
 }

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "unmat/Analysis/Bytes.h"
+#include "unmat/Analysis/PassOptions.h"
 #include "unmat/Codegen/GPU/Emit.h"
 #include "unmat/Dialect/CoreOps.h"
 #include "unmat/Planning/Plan.h"
@@ -30,9 +31,7 @@ llvm::Expected<Target> unmat::checkOptions(const CompileOptions &options) {
     return makeError(describeBadBudget(options.budget));
   if (std::optional<Target> target = Target::lookUp(options.cpu))
     return std::move(*target);
-  return makeError("the cpu '" + options.cpu +
-                   "' is not 'native', or LLVM's name of an x86-64 "
-                   "or AArch64 processor, such as x86-64-v3");
+  return makeError(describeBadCpu(options.cpu));
 }
 
 /// Whether `op` computes a tensor, and only a stream can carry that out.

@@ -55,7 +55,7 @@ def test_older_processor():
         ("--repeat=0", "--repeat must be at least 1"),
         ("--budget=lots", "lots"),
         ("--budget=", "budget"),
-        ("--cpu=z80", "the cpu 'z80' is not"),
+        ("--cpu=z80", "unknown cpu 'z80'"),
         ("--cpu=neoverse-n1" if IS_X86 else "--cpu=x86-64", "this machine cannot run code for"),
         # Only AMD processors from before 2017 have XOP.
         ("--cpu=bdver4", "this machine cannot run code for 'bdver4': it lacks"),

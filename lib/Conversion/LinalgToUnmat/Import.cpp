@@ -25,15 +25,9 @@ using namespace mlir::unmat;
 using namespace mlir::unmat::importer;
 
 bool unmat::isSupportedArithmetic(Operation *op) {
-  auto truncation = dyn_cast<arith::TruncFOp>(op);
-  if (truncation && truncation.getRoundingmode().value_or(
-                        arith::RoundingMode::to_nearest_even) !=
-                        arith::RoundingMode::to_nearest_even)
-    return false;
   return isa_and_present<arith::ArithDialect, math::MathDialect,
                          complex::ComplexDialect>(op->getDialect()) &&
-         !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op) &&
-         hasSupportedTypes(op);
+         !findArithmeticFault(op) && hasSupportedTypes(op);
 }
 
 bool unmat::isImportable(Operation *op) {

@@ -139,22 +139,6 @@ void expandAffineOp(Operation *op) {
   op->erase();
 }
 
-Value createNumber(Builder &builder, int64_t value, Type type) {
-  if (type.isFloat())
-    return arith::ConstantOp::create(
-        builder, builder.getFloatAttr(type, static_cast<double>(value)));
-  auto complex = dyn_cast<ComplexType>(type);
-  if (!complex)
-    return arith::ConstantOp::create(builder,
-                                     builder.getIntegerAttr(type, value));
-  Type part = complex.getElementType();
-  return complex::ConstantOp::create(
-      builder, type,
-      builder.getArrayAttr(
-          {builder.getFloatAttr(part, static_cast<double>(value)),
-           builder.getFloatAttr(part, 0)}));
-}
-
 Value createSplat(Builder &builder, Value scalar,
                   ArrayRef<OpFoldResult> sizes) {
   return tensor::SplatOp::create(builder, scalar, sizes);

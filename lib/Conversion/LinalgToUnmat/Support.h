@@ -5,7 +5,8 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "unmat/Dialect/SupportedTypes.h"
+#include "unmat/Dialect/Limits.h"
+#include "unmat/Dialect/Scalars.h"
 
 namespace mlir::unmat::importer {
 
@@ -41,8 +42,6 @@ void expandAffineOp(Operation *op);
 bool isAffineArithmetic(Operation *op);
 bool isExpandable(AffineMap map);
 
-/// An integer as a scalar of any supported type.
-Value createNumber(Builder &builder, int64_t value, Type type);
 Value createSplat(Builder &builder, Value scalar, ArrayRef<OpFoldResult> sizes);
 /// The scalar that fills `tensor`, or null if none is known.
 Value getSplatScalar(Builder &builder, Value tensor);

@@ -129,19 +129,6 @@ static Value convert(Builder &builder, tensor::ExtractSliceOp op) {
       .tensor;
 }
 
-/// `condition ? taken() : other()`, which runs only one side.
-static Value createBranch(Builder &builder, Value condition, Type type,
-                          function_ref<Value()> taken,
-                          function_ref<Value()> other) {
-  auto branch = scf::IfOp::create(builder, type, condition, true);
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(branch.thenBlock());
-  scf::YieldOp::create(builder, taken());
-  builder.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(builder, other());
-  return branch.getResult(0);
-}
-
 /// Where a slice starts and ends. That it fits is checked before the run, or in
 /// the map that `inner` builds if its offset is data.
 static std::pair<OpFoldResult, Value>
@@ -208,7 +195,6 @@ static Value convert(Builder &builder, tensor::InsertSliceOp op) {
     positions.push_back(position);
   }
 
-  Type element = op.getType().getElementType();
   auto read = [&](Value tensor, ValueRange at) -> Value {
     if (Value scalar = getSplatScalar(inner, tensor))
       return scalar;
@@ -221,8 +207,8 @@ static Value convert(Builder &builder, tensor::InsertSliceOp op) {
     auto inside = [&] { return readWithin(rest.drop_front()); };
     Value condition = rest.front().condition;
     return rest.front().isInsideIfTrue
-               ? createBranch(inner, condition, element, inside, outside)
-               : createBranch(inner, condition, element, outside, inside);
+               ? createBranch(inner, condition, inside, outside)
+               : createBranch(inner, condition, outside, inside);
   };
   return map.finish(readWithin(edges), FactorMap::identity(shape.size()))
       .tensor;

@@ -31,15 +31,7 @@ Value unmat::createBranch(ImplicitLocOpBuilder &builder, Value index,
                           function_ref<Value()> above) {
   Value isBelow =
       arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, index, bound);
-  auto yielding = [&](function_ref<Value()> side) {
-    return [&builder, side](OpBuilder &inner, Location) {
-      OpBuilder::InsertionGuard guard(builder);
-      builder.restoreInsertionPoint(inner.saveInsertionPoint());
-      scf::YieldOp::create(builder, side());
-    };
-  };
-  return scf::IfOp::create(builder, isBelow, yielding(below), yielding(above))
-      .getResult(0);
+  return createBranch(builder, isBelow, below, above);
 }
 
 void CoreBuilder::moveAfter(Operation *op) {

@@ -3,8 +3,8 @@
 #ifndef UNMAT_LIB_TRANSFORMS_NORMALIZE_LEGALIZE_H
 #define UNMAT_LIB_TRANSFORMS_NORMALIZE_LEGALIZE_H
 
-#include "Scalars.h"
 #include "unmat/Dialect/CoreOps.h"
+#include "unmat/Dialect/Scalars.h"
 
 namespace mlir::unmat {
 

@@ -89,13 +89,8 @@ void Lowering::defineScalar(Value original,
 }
 
 static LogicalResult verifySupported(Operation *op) {
-  auto truncation = dyn_cast<arith::TruncFOp>(op);
-  if (truncation && truncation.getRoundingmode().value_or(
-                        arith::RoundingMode::to_nearest_even) !=
-                        arith::RoundingMode::to_nearest_even)
-    return op->emitOpError("can round only to the nearest even value");
-  if (isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op))
-    return op->emitOpError("is not supported");
+  if (const char *fault = findArithmeticFault(op))
+    return op->emitOpError(fault);
   return verifySupportedTypes(op);
 }
 

@@ -3,9 +3,9 @@
 #ifndef UNMAT_LIB_TRANSFORMS_NORMALIZE_PROLOGUE_H
 #define UNMAT_LIB_TRANSFORMS_NORMALIZE_PROLOGUE_H
 
-#include "Scalars.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Builders.h"
+#include "unmat/Dialect/Scalars.h"
 #include "llvm/ADT/DenseSet.h"
 
 namespace mlir::unmat {

@@ -1,7 +1,7 @@
-//===- Scalars.h - Scalar constants and conversions -----------------------===//
+//===- Scalars.h - Scalar constants, conversions and branches -------------===//
 
-#ifndef UNMAT_LIB_TRANSFORMS_NORMALIZE_SCALARS_H
-#define UNMAT_LIB_TRANSFORMS_NORMALIZE_SCALARS_H
+#ifndef UNMAT_DIALECT_SCALARS_H
+#define UNMAT_DIALECT_SCALARS_H
 
 #include "mlir/IR/Builders.h"
 
@@ -20,6 +20,10 @@ inline bool isNarrow(Type type) { return isa<Float16Type, BFloat16Type>(type); }
 /// Extends or truncates a float.
 Value convertFloat(ImplicitLocOpBuilder &builder, Value value, Type type);
 
+/// `condition ? taken() : other()`, which runs only the side that it takes.
+Value createBranch(ImplicitLocOpBuilder &builder, Value condition,
+                   function_ref<Value()> taken, function_ref<Value()> other);
+
 } // namespace mlir::unmat
 
-#endif // UNMAT_LIB_TRANSFORMS_NORMALIZE_SCALARS_H
+#endif // UNMAT_DIALECT_SCALARS_H

@@ -1,9 +1,10 @@
-//===- Scalars.cpp - Scalar constants and conversions ---------------------===//
+//===- Scalars.cpp - Scalar constants, conversions and branches -----------===//
 
-#include "Scalars.h"
+#include "unmat/Dialect/Scalars.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -37,4 +38,18 @@ Value unmat::convertFloat(ImplicitLocOpBuilder &builder, Value value,
   if (value.getType().getIntOrFloatBitWidth() < type.getIntOrFloatBitWidth())
     return arith::ExtFOp::create(builder, type, value);
   return arith::TruncFOp::create(builder, type, value);
+}
+
+Value unmat::createBranch(ImplicitLocOpBuilder &builder, Value condition,
+                          function_ref<Value()> taken,
+                          function_ref<Value()> other) {
+  auto yielding = [&](function_ref<Value()> side) {
+    return [&builder, side](OpBuilder &inner, Location) {
+      OpBuilder::InsertionGuard guard(builder);
+      builder.restoreInsertionPoint(inner.saveInsertionPoint());
+      scf::YieldOp::create(builder, side());
+    };
+  };
+  return scf::IfOp::create(builder, condition, yielding(taken), yielding(other))
+      .getResult(0);
 }
