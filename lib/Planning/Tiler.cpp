@@ -263,6 +263,12 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
       for (int own : divided.list())
         split.tiles[own] = clampTile(
             own, std::min(start.tiles[own], group.axes[own].size / 8));
+      // The chunks of a top-k have a term for each slot.
+      for (const Node *value : group.getRootValues())
+        if (const Node &topK = value->getOwner(); isSimpleTopK(group, topK))
+          split.tiles[axis] =
+              clampTile(axis, std::max(split.tiles[axis],
+                                       group.axes[topK.getSlotAxis()].size));
       consider(split);
     }
   }

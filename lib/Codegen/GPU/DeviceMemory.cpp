@@ -2,7 +2,7 @@
 
 #include "../Common/EntryPoints.h"
 #include "../Common/Stage.h"
-#include "../Common/View.h"
+#include "../Common/TileGraph.h"
 #include "Launches.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -63,10 +63,7 @@ template <typename Access>
 static void lowerAccess(Access access, Value memref, Value stored = nullptr) {
   Emitter b(access.getLoc(), access);
   View view = resolveView(b, memref);
-  Value offset = view.offset;
-  for (auto [index, dimension] :
-       llvm::zip_equal(access.getIndices(), view.dimensions))
-    offset = add(b, offset, multiply(b, toI64(b, index), dimension.stride));
+  Value offset = getOffset(b, view, access.getIndices());
   Type element = getElementTypeOrSelf(memref);
   Value pointer =
       advance(b, getAddress(b, view.buffer), getMemoryType(element), offset);

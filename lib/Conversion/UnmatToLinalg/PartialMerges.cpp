@@ -20,43 +20,59 @@ static SmallVector<CoreOp>
 createTopKMerge(ImplicitLocOpBuilder &builder, const Node &node,
                 SmallVector<OpFoldResult> extents, unsigned ranked,
                 const Access &terms, Value positions, const FactorMap &merged) {
-  // The chunk is index 0, and the slot within it becomes the last.
+  // Index 0 now runs over all the chunks' slots.
+  OpFoldResult slots = extents[ranked];
+  extents[0] = compute<arith::MulIOp>(builder, extents[0], slots);
+  // In a map whose indices start at `first`.
+  auto lookUp = [&](ImplicitLocOpBuilder body, Value tensor, Value candidate,
+                    unsigned first) -> Value {
+    auto getPlace = [&](const Factors &dim) -> Value {
+      if (dim.empty())
+        return arith::ConstantIndexOp::create(body, 0);
+      if (dim[0] == 0)
+        return arith::DivUIOp::create(body, candidate,
+                                      materialize(body, slots));
+      if (dim[0] == ranked)
+        return arith::RemUIOp::create(body, candidate,
+                                      materialize(body, slots));
+      return IndexOp::create(body, body.getIndexType(), dim[0] - first);
+    };
+    return tensor::ExtractOp::create(
+        body, tensor, llvm::map_to_vector(terms.map.getDims(), getPlace));
+  };
+
+  SmallVector<OpFoldResult> inLine = extents;
+  inLine[ranked] = builder.getIndexAttr(1);
+  auto candidates = MapOp::create(
+      builder, inLine, ArrayRef<Access>(), FactorMap::identity(inLine.size()),
+      [&](OpBuilder &nested, Location loc, ValueRange) {
+        return lookUp({loc, nested}, terms.tensor,
+                      IndexOp::create(nested, loc, nested.getIndexType(), 0),
+                      0);
+      });
   auto renamed =
       llvm::map_to_vector(llvm::seq<unsigned>(extents.size()),
                           [](unsigned index) { return Factors{index}; });
-  renamed[ranked] = {static_cast<unsigned>(extents.size())};
-  extents.push_back(extents[ranked]);
+  renamed[ranked].clear();
   auto best = ContractOp::create(
       builder, Reduction{node.combiner, node.isUnsigned, ranked}, extents,
-      Access{terms.tensor, terms.map.substitute(renamed)}, merged);
+      Access{candidates, FactorMap(renamed)}, merged);
   if (!positions)
-    return {best};
+    return {candidates, best};
 
   // The look-up has the indices of the result alone.
   for (auto [index, factors] : llvm::drop_begin(llvm::enumerate(renamed)))
     factors = {static_cast<unsigned>(index - 1)};
   FactorMap map = merged.substitute(renamed);
-  auto lookUp = [&](OpBuilder &nested, Location loc,
-                    ValueRange winner) -> Value {
-    ImplicitLocOpBuilder body(loc, nested);
-    Value flat =
-        arith::IndexCastOp::create(body, body.getIndexType(), winner[0]);
-    Value slots = materialize(body, extents.back());
-    auto getPlace = [&](const Factors &dim) -> Value {
-      if (dim.empty())
-        return arith::ConstantIndexOp::create(body, 0);
-      if (dim[0] == 0)
-        return arith::DivUIOp::create(body, flat, slots);
-      if (dim[0] == ranked)
-        return arith::RemUIOp::create(body, flat, slots);
-      return IndexOp::create(body, body.getIndexType(), dim[0] - 1);
-    };
-    return tensor::ExtractOp::create(
-        body, positions, llvm::map_to_vector(terms.map.getDims(), getPlace));
-  };
-  return {best,
-          MapOp::create(builder, ArrayRef(extents).drop_front().drop_back(),
-                        Access{best.getResult(1), map}, map, lookUp)};
+  return {
+      candidates, best,
+      MapOp::create(builder, ArrayRef(extents).drop_front(),
+                    Access{best.getResult(1), map}, map,
+                    [&](OpBuilder &nested, Location loc, ValueRange winner) {
+                      Value candidate = arith::IndexCastOp::create(
+                          nested, loc, nested.getIndexType(), winner[0]);
+                      return lookUp({loc, nested}, positions, candidate, 1);
+                    })};
 }
 
 /// Returns core ops, the last of which has the merged value as its first

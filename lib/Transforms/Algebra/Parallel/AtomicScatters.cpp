@@ -248,7 +248,7 @@ Expr Scatter::compact() {
                   {term, graph.store(atDestination(owner))},
                   formula.reduced,
                   {row}};
-  Expr sums = graph.store(Scatter(graph, rows).sumInFixedPoint());
+  Expr sums = Scatter(graph, rows).sumInFixedPoint();
   return graph.branch(
       graph.compare(Predicate::sge, owner, graph.number(0, wide)),
       graph.substitute(sums, row, graph.convert(owner, types.getIndexType())),
