@@ -2,25 +2,29 @@
 // RUN: unmat-check %s --values=grid,special
 // RUN: unmat-check %s --values=special --target=cuda-emulated --entry=saved_shift
 
-// A softmax's gradient subtracts a saved maximum. A hidden tile is skipped once
-// its part of that has been seen to be above -inf.
+// A softmax's gradient subtracts a saved maximum, and divides by a saved sum. A
+// hidden tile is skipped once its parts of those are seen to be above -inf and 0.
 // CHECK-LABEL: @saved_shift
+// CHECK:         scf.for {{.*}} -> (i1)
+// CHECK:           arith.cmpf ogt
 // CHECK:         %[[ABOVE:.*]] = scf.for {{.*}} -> (i1)
 // CHECK:           arith.cmpf ogt
 // CHECK:         %[[NEEDED:.*]] = arith.xori %[[ABOVE]]
 // CHECK:         scf.if %[[NEEDED]]
-func.func @saved_shift(%s: tensor<24x32xf32>, %shift: tensor<24xf32>) -> tensor<24xf32> {
+func.func @saved_shift(%s: tensor<24x32xf32>, %shift: tensor<24xf32>, %total: tensor<24xf32>) -> tensor<24xf32> {
   %hidden = arith.constant 0xFF800000 : f32
   %result = unmat.stream tiles [2, 8] lanes 1 -> tensor<24xf32> {
-    %e = unmat.map (i: 24, j: 32) %s[i, j], %shift[i] -> [i, j] : (tensor<24x32xf32>, tensor<24xf32>) -> tensor<24x32xf32> {
-    ^bb0(%score: f32, %m: f32):
+    %e = unmat.map (i: 24, j: 32) %s[i, j], %shift[i], %total[i] -> [i, j]
+        : (tensor<24x32xf32>, tensor<24xf32>, tensor<24xf32>) -> tensor<24x32xf32> {
+    ^bb0(%score: f32, %m: f32, %sum: f32):
       %i = unmat.index 0
       %j = unmat.index 1
       %keep = arith.cmpi slt, %j, %i : index
       %masked = arith.select %keep, %score, %hidden : f32
       %shifted = arith.subf %masked, %m : f32
       %power = math.exp %shifted : f32
-      unmat.yield %power : f32
+      %share = arith.divf %power, %sum : f32
+      unmat.yield %share : f32
     }
     %rows = unmat.contract sum (i: 24, j: 32) %e[i, j] -> [i] : (tensor<24x32xf32>) -> tensor<24xf32>
     unmat.yield %rows : tensor<24xf32>

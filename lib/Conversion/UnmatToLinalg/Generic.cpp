@@ -157,13 +157,8 @@ Value Generic::load(const Node &node, const Fixed &fixed) {
       node.map.flatten().size() == node.dims.list().size())
     return read(tiles.getSlice(node, fixed));
   // An indexing map can say neither a dynamic stride nor a tiled diagonal.
-  auto positions =
-      llvm::map_to_vector(node.map.getDims(), [&](const Factors &dim) {
-        return tiles.linearize(
-            body, llvm::to_vector_of<int>(dim),
-            [&](int axis) { return getPosition(axis, fixed); });
-      });
-  return tensor::ExtractOp::create(body, node.tensor, positions);
+  return tiles.readElement(body, node,
+                           [&](int axis) { return getPosition(axis, fixed); });
 }
 
 static void lowerCheckedIndex(CheckedIndexOp op) {

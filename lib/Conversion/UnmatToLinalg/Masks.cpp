@@ -13,7 +13,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -281,26 +280,18 @@ private:
            isZero(known.constant);
   }
 
-  /// Whether `isAbove` holds, and `load` is above -inf all over its tile along
-  /// `axes`. It is at `fixed` along the others.
-  Value testAbove(const Node &load, ArrayRef<int> axes, const Fixed &fixed,
-                  Value isAbove) {
+  /// Whether `isAbove` holds, and `load` is above `least` all over its tile
+  /// along `axes`. It is at `fixed` along the others.
+  Value testAbove(const Node &load, TypedAttr least, ArrayRef<int> axes,
+                  const Fixed &fixed, Value isAbove) {
     if (axes.empty()) {
-      auto positions =
-          llvm::map_to_vector(load.map.getDims(), [&](const Factors &dim) {
-            return tiles.linearize(
-                builder, llvm::to_vector_of<int>(dim),
-                [&](int axis) { return cast<Value>(fixed.lookUp(axis)); });
-          });
-      Value element =
-          tensor::ExtractOp::create(builder, load.tensor, positions);
-      auto type = cast<FloatType>(load.type);
-      Value least = arith::ConstantFloatOp::create(
-          builder, type,
-          APFloat::getInf(type.getFloatSemantics(), /*Negative=*/true));
+      Value element = tiles.readElement(builder, load, [&](int axis) {
+        return cast<Value>(fixed.lookUp(axis));
+      });
+      Value bound = arith::ConstantOp::create(builder, least);
       return both(isAbove,
                   arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT,
-                                        element, least));
+                                        element, bound));
     }
     // Tiles that the mask does not hide pay nothing.
     Value zero = arith::ConstantIndexOp::create(builder, 0);
@@ -311,7 +302,7 @@ private:
         one, isAbove);
     builder.setInsertionPointToStart(loop.getBody());
     scf::YieldOp::create(
-        builder, testAbove(load, axes.drop_front(),
+        builder, testAbove(load, least, axes.drop_front(),
                            fixed.with(axes.front(), loop.getInductionVar()),
                            loop.getRegionIterArg(0)));
     builder.setInsertionPointAfter(loop);
@@ -332,13 +323,17 @@ private:
       for (Fact::Case known : operand.cases)
         if (absorbs(op, known))
           cases.push_back(known);
-    // A softmax's gradient subtracts the maximum that forward saved. That is
-    // -inf in a row that is hidden whole, and the difference is then NaN.
-    if (const Node *shift = isa<arith::SubFOp>(op) ? operands[1].load : nullptr)
-      for (Fact::Case known : operands[0].cases)
-        if (known.when && isInfinite(known.constant))
-          cases.push_back({known.constant, testAbove(*shift, shift->dims.list(),
-                                                     {}, known.when)});
+    // A softmax's gradient subtracts the maximum that forward saved, and
+    // divides by the sum. A row that is hidden whole has -inf - -inf or 0 / 0,
+    // so NaN.
+    if (isa<arith::SubFOp, arith::DivFOp>(op) && operands[1].load) {
+      const Node &load = *operands[1].load;
+      for (auto [constant, when] : operands[0].cases)
+        if (when &&
+            (isa<arith::SubFOp>(op) ? isInfinite(constant) : isZero(constant)))
+          cases.push_back({constant, testAbove(load, cast<TypedAttr>(constant),
+                                               load.dims.list(), {}, when)});
+    }
     if (operands.size() == 1)
       for (Fact::Case only : operands[0].cases)
         addFolded(op, only.constant, only.when, cases);

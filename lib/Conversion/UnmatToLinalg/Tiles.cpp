@@ -316,3 +316,12 @@ Value Tiles::linearize(ImplicitLocOpBuilder &at, ArrayRef<int> axes,
   }
   return materialize(at, linear);
 }
+
+Value Tiles::readElement(ImplicitLocOpBuilder &at, const Node &load,
+                         function_ref<Value(int)> getPosition) {
+  auto positions =
+      llvm::map_to_vector(load.map.getDims(), [&](const Factors &dim) {
+        return linearize(at, llvm::to_vector_of<int>(dim), getPosition);
+      });
+  return tensor::ExtractOp::create(at, load.tensor, positions);
+}

@@ -97,6 +97,9 @@ public:
   /// The row-major position along `axes`, given the position in each tile.
   Value linearize(ImplicitLocOpBuilder &at, ArrayRef<int> axes,
                   function_ref<Value(int)> getPosition);
+  /// The element of `load` at such positions. Its tensor is not a panel.
+  Value readElement(ImplicitLocOpBuilder &at, const Node &load,
+                    function_ref<Value(int)> getPosition);
 
   ImplicitLocOpBuilder &builder;
   const Nest &nest;
