@@ -8,6 +8,7 @@
 
 #include "unmat/Planning/Storage.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/Cost.h"
@@ -92,6 +93,10 @@ private:
   static constexpr double kFewTerms = 16;
   /// An op is a minor part of kernels that take this many times as long.
   static constexpr double kMinorShare = 16;
+  /// Beside arithmetic, of which a core issues several ops in a cycle, a large
+  /// value costs this much more than its bandwidth. Its pages are also new at
+  /// each call.
+  static constexpr double kFarMemory = 2.5;
   /// The ops in one kernel beyond which small values, then all, are stored.
   static constexpr unsigned kManyOps = 128, kMaxOps = 1500;
   static constexpr size_t kMaxUses = 64;
@@ -117,7 +122,8 @@ private:
 
   double getTraffic(double bytes) const {
     // Fresh memory costs more to write than to read.
-    return 2 * bytes * getCyclesPerByte(bytes, target);
+    return 2 * bytes * getCyclesPerByte(bytes, target) *
+           (bytes > kLargeBytes && !target.isGpu() ? kFarMemory : 1);
   }
 
   /// Whether the machine can be assumed to hold `bytes`, when that saves a
@@ -191,11 +197,33 @@ private:
     bool isSmall = facts[op].bytes <= kLargeBytes;
     // A kernel of its own can be split. `formKernels` puts it back together
     // with its readers where that is better.
-    if (isSmall && countTerms(op) > kFewTerms)
+    // It can also have its lanes along the terms, which a recomputed sum
+    // cannot.
+    bool isCached =
+        facts[op].bytes <= static_cast<double>(target.sharedCacheBytes);
+    if (isSmall && countTerms(op) > kFewTerms &&
+        (isCached || readsEachPoint(op)))
       return StorageReason::SmallReduction;
     if ((isSmall && mostOps >= kManyOps) || isCostlyToRecompute(op))
       return StorageReason::CostlyToRecompute;
     return std::nullopt;
+  }
+
+  /// Whether `op`, or a map close below it, reads another element of memory at
+  /// each of its points.
+  static bool readsEachPoint(CoreOp op, unsigned depth = 0) {
+    constexpr unsigned kMaxDepth = 3;
+    if (op->walk([](tensor::ExtractOp) {
+            return WalkResult::interrupt();
+          }).wasInterrupted())
+      return true;
+    return llvm::any_of(op.getAccesses(), [&](const Access &access) {
+      if (access.map.flatten().size() < op.getNumIndices())
+        return false;
+      auto producer = access.tensor.getDefiningOp<CoreOp>();
+      return !producer || (isa<MapOp>(producer) && depth < kMaxDepth &&
+                           readsEachPoint(producer, depth + 1));
+    });
   }
 
   double countTerms(CoreOp op) {
