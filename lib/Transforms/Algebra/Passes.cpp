@@ -152,6 +152,7 @@ struct FoldScales : RulePass<FoldScales, unmat::impl::UnmatFoldScalesBase> {
   using RulePass::RulePass;
   void apply(Graph &graph) {
     foldScales(graph, strict);
+    expandPhases(graph);
     narrowIntegers(graph);
   }
 };

@@ -19,6 +19,7 @@ void reassociate(Graph &graph);
 void delayGathers(Graph &graph);
 void shiftSums(Graph &graph);
 void foldScales(Graph &graph, bool strict);
+void expandPhases(Graph &graph);
 void narrowIntegers(Graph &graph);
 
 } // namespace mlir::unmat::algebra

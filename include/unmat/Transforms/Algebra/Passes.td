@@ -71,6 +71,7 @@ def UnmatFoldScales
     into `exp2`, folding log2(e) into the smallest operand or into a constant
     that already scales the sum. Large `i64` values that are compared or
     converted to floats are computed in `i32`, if the extents show that they fit.
+    The `exp` of an imaginary number becomes a cosine and a sine.
   }];
 }
 
