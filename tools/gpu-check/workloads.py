@@ -134,6 +134,8 @@ def time_workload(name: str, engine: str, device: torch.device) -> dict[str, Any
             return measure(make_step(function, work), device)
         except Exception as error:  # A peer that runs out of memory or lacks a compiler.
             raise SkippedError(f"{type(error).__name__}: {str(error)[:200]}") from error
+    # At the rehearsal's sizes, much would be left to eager.
+    options.take_everything = device.type == "cpu"
     step = make_step(compile_with_unmat(work.plain), work)
     with counted_regions():
         first = time_call(step, device)
