@@ -6,19 +6,20 @@
 // hidden tile is skipped once its parts of those are seen to be above -inf and 0.
 // CHECK-LABEL: @saved_shift
 // CHECK:         scf.for {{.*}} -> (i1)
-// CHECK:           arith.cmpf ogt
+// CHECK:           scf.for {{.*}} -> (i1)
+// CHECK:             arith.cmpf ogt
 // CHECK:         %[[ABOVE:.*]] = scf.for {{.*}} -> (i1)
 // CHECK:           arith.cmpf ogt
 // CHECK:         %[[NEEDED:.*]] = arith.xori %[[ABOVE]]
 // CHECK:         scf.if %[[NEEDED]]
-func.func @saved_shift(%s: tensor<24x32xf32>, %shift: tensor<24xf32>, %total: tensor<24xf32>) -> tensor<24xf32> {
+func.func @saved_shift(%s: tensor<2x12x16xf32>, %shift: tensor<2x12xf32>, %total: tensor<2x12xf32>) -> tensor<2x12xf32> {
   %hidden = arith.constant 0xFF800000 : f32
-  %result = unmat.stream tiles [2, 8] lanes 1 -> tensor<24xf32> {
-    %e = unmat.map (i: 24, j: 32) %s[i, j], %shift[i], %total[i] -> [i, j]
-        : (tensor<24x32xf32>, tensor<24xf32>, tensor<24xf32>) -> tensor<24x32xf32> {
+  %result = unmat.stream tiles [2, 2, 4] lanes 2 -> tensor<2x12xf32> {
+    %e = unmat.map (b: 2, i: 12, j: 16) %s[b, i, j], %shift[b, i], %total[b, i] -> [b, i, j]
+        : (tensor<2x12x16xf32>, tensor<2x12xf32>, tensor<2x12xf32>) -> tensor<2x12x16xf32> {
     ^bb0(%score: f32, %m: f32, %sum: f32):
-      %i = unmat.index 0
-      %j = unmat.index 1
+      %i = unmat.index 1
+      %j = unmat.index 2
       %keep = arith.cmpi slt, %j, %i : index
       %masked = arith.select %keep, %score, %hidden : f32
       %shifted = arith.subf %masked, %m : f32
@@ -26,10 +27,10 @@ func.func @saved_shift(%s: tensor<24x32xf32>, %shift: tensor<24xf32>, %total: te
       %share = arith.divf %power, %sum : f32
       unmat.yield %share : f32
     }
-    %rows = unmat.contract sum (i: 24, j: 32) %e[i, j] -> [i] : (tensor<24x32xf32>) -> tensor<24xf32>
-    unmat.yield %rows : tensor<24xf32>
+    %rows = unmat.contract sum (b: 2, i: 12, j: 16) %e[b, i, j] -> [b, i] : (tensor<2x12x16xf32>) -> tensor<2x12xf32>
+    unmat.yield %rows : tensor<2x12xf32>
   }
-  return %result : tensor<24xf32>
+  return %result : tensor<2x12xf32>
 }
 
 // The first three rows are hidden whole, so their stored maximum is -inf and their

@@ -38,7 +38,9 @@ Value Estimator::evaluate(Value value) {
     return known;
   Operation *op = value.getDefiningOp();
   auto isInteger = [](Type type) { return type.isIntOrIndex(); };
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+  // Upstream gives the loop of a carried value too.
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+      loop && value == loop.getInductionVar()) {
     values.map(value, evaluate(loop.getLowerBound()));
   } else if (op && isa<arith::ArithDialect>(op->getDialect()) &&
              llvm::all_of(op->getOperandTypes(), isInteger)) {
