@@ -64,3 +64,14 @@ func.func @another_axis(%a: tensor<8x8xf32>) -> tensor<8xf32> {
   }
   return %columns : tensor<8xf32>
 }
+
+// -----
+
+func.func @panel_yielded_twice(%a: tensor<8x6xf32>) -> tensor<8x6xf32> {
+  // expected-error @+1 {{has strips that do not suit its ops}}
+  %s:2 = unmat.stream tiles [4, 6] -> tensor<8x6xf32>, tensor<8x6xf32> attributes {panel, strips = array<i64: 4, 0>} {
+    %0 = unmat.contract sum (i: 8, j: 6) %a[i, j], %a[i, j] -> [i, j] : (tensor<8x6xf32>, tensor<8x6xf32>) -> tensor<8x6xf32>
+    unmat.yield %0, %0 : tensor<8x6xf32>, tensor<8x6xf32>
+  }
+  return %s#1 : tensor<8x6xf32>
+}

@@ -113,3 +113,27 @@ func.func @kept_and_reduced(%a: tensor<?x3xf32>, %b: tensor<3x50xf32>, %c: tenso
   }
   return %result#0, %result#1 : tensor<?x2xf32>, tensor<50x3xf32>
 }
+
+// The panel is itself merged from partial results. Its readers are a scan along
+// the other axis, and a split top-k.
+// CHECK-LABEL: @merged_panel
+// CHECK:         tensor.empty() : tensor<10x4xi32>
+// CHECK:         tensor.empty() : tensor<2x10x4xi32>
+func.func @merged_panel(%a: tensor<9x6xi32>, %b: tensor<6x10xi32>) -> (tensor<10xi32>, tensor<9x2xi64>) {
+  %s = unmat.stream tiles [4, 4, 2] lanes 0 split 2 into 2 -> tensor<9x10xi32> attributes {panel, strips = array<i64: 4, 0, 0>} {
+    %0 = unmat.contract sum (i: 9, j: 10, k: 6) %a[i, k], %b[k, j] -> [i, j]
+        : (tensor<9x6xi32>, tensor<6x10xi32>) -> tensor<9x10xi32>
+    unmat.yield %0 : tensor<9x10xi32>
+  }
+  %sums = unmat.stream tiles [4, 2] lanes 1 -> tensor<10xi32> attributes {strips = array<i64: 0, 4>} {
+    %0 = unmat.contract sum (i: 9, j: 10) scan(j) %s[i, j] -> [i, j] : (tensor<9x10xi32>) -> tensor<9x10xi32>
+    %1 = unmat.contract sum (j: 10, i: 9) %0[i, j] -> [j] : (tensor<9x10xi32>) -> tensor<10xi32>
+    unmat.yield %1 : tensor<10xi32>
+  }
+  %best = unmat.stream tiles [2, 1, 4] lanes 2 split 2 into 2 -> tensor<9x2xi64> attributes {strips = array<i64: 4, 0, 0>} {
+    %0:2 = unmat.contract largest (i: 9, k: 2, j: 10) slot(k) %s[i, j] -> [i, k], [i, k]
+        : (tensor<9x10xi32>) -> (tensor<9x2xi32>, tensor<9x2xi64>)
+    unmat.yield %0#1 : tensor<9x2xi64>
+  }
+  return %sums, %best : tensor<10xi32>, tensor<9x2xi64>
+}

@@ -31,7 +31,10 @@ findCuts(MutableArrayRef<PlannedStream> streams) {
       return planned.stream->isAncestor(user);
     });
   };
-  if (!panel.isPanel || firstGroup->strips.empty() ||
+  auto isWrittenAsPanel = [](const Group::Root &root) {
+    return root.store->isPanel;
+  };
+  if (llvm::count_if(firstGroup->roots, isWrittenAsPanel) != 1 ||
       !(firstGroup->strips - panel.dims).empty() ||
       !llvm::all_of(first.getResult(0).getUsers(), isInLoop))
     return refuse(first);
