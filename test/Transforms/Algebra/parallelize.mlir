@@ -1,5 +1,7 @@
 // RUN: unmat-opt %s --unmat-normalize --unmat-parallelize='cpu=sm_80 remarks=false' | FileCheck %s --check-prefixes=CHECK,GPU
 // RUN: unmat-opt %s --unmat-normalize --unmat-parallelize='remarks=false' | FileCheck %s --check-prefixes=CHECK,CPU
+// RUN: unmat-opt %s --unmat-normalize --unmat-parallelize='cpu=sm_80 remarks=true' -o /dev/null 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=REMARK --implicit-check-not='one at a time'
 
 !long = tensor<1048576xf32>
 !prime = tensor<1000003xf32>
@@ -53,6 +55,7 @@ func.func @few_slots_of_many_rows(%x: tensor<50000x999xf32>) -> tensor<50000x4xi
 // CHECK: slot(
 func.func @shared_product(%a: tensor<99x64xf32>, %b: tensor<64x999999xf32>) -> (tensor<99x4xf32>, tensor<99xf32>) {
   %s = unmat.matmul %a, %b : (tensor<99x64xf32>, tensor<64x999999xf32>) -> tensor<99x999999xf32>
+  // REMARK: mlir:[[@LINE+1]]:{{.*}} this top-k inserts its terms one at a time, to save memory
   %values, %positions = unmat.topk %s k 4 axis 1 : (tensor<99x999999xf32>) -> (tensor<99x4xf32>, tensor<99x4xi64>)
   %most = unmat.reduce max %s axes [1] : (tensor<99x999999xf32>) -> tensor<99xf32>
   return %values, %most : tensor<99x4xf32>, tensor<99xf32>

@@ -201,11 +201,17 @@ void algebra::rankTopK(Graph &graph, const Target &target, bool isForced) {
     bool pays =
         slots > kFewSlots || (graph.estimate(formula.reduced) >= kFewTerms &&
                               8 * rows <= getWantedRows(target));
-    if (isForced)
-      pays = formula.placed.front()->extent->isConstant() &&
-             slots * kSlotBytes > static_cast<double>(target.maxScratchBytes);
+    bool overflows =
+        formula.placed.front()->extent->isConstant() &&
+        slots * kSlotBytes > static_cast<double>(target.maxScratchBytes);
     if (!pays)
       return {};
+    if (isForced && !overflows) {
+      graph.remark(
+          graph.loc,
+          "this top-k inserts its terms one at a time, to save memory");
+      return {};
+    }
     graph.remark(graph.loc, "this top-k ranks its best terms by counting");
     return Ranker(graph, target, formula)
         .select(formula, [&](const Definition *definition) {
