@@ -30,7 +30,6 @@ public:
   llvm::Error enqueue(const Call &call, void *const *addresses, void *workspace,
                       Queue queue, Executor &executor) const;
 
-  const Executable &getExecutable() const { return *executable; }
   Device &getDevice() const { return *device; }
 
 private:

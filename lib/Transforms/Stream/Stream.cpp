@@ -13,7 +13,6 @@
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATSTREAM
-#include "unmat/Transforms/Normalize/Passes.h"
 #include "unmat/Transforms/Stream/Passes.h.inc"
 } // namespace mlir::unmat
 
