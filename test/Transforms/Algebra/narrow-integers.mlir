@@ -68,3 +68,20 @@ func.func @data(%given: !wide) -> !floats {
   %r = arith.sitofp %sum : !wide to !floats
   return %r : !floats
 }
+
+// A hint is no bound, so the positions may be beyond i32.
+// CHECK-LABEL: @dynamic_extent
+// CHECK-NOT: i32
+// CHECK: arith.sitofp {{.*}} : i64 to f32
+func.func @dynamic_extent(%n: index {unmat.size_hint = array<i64: 512>}) -> tensor<?x256xf32> {
+  %r = unmat.map (i: %n, j: 256) -> [i, j] : () -> tensor<?x256xf32> {
+    %i = unmat.index 0
+    %j = unmat.index 1
+    %row = arith.index_cast %i : index to i64
+    %column = arith.index_cast %j : index to i64
+    %offset = arith.subi %column, %row : i64
+    %bias = arith.sitofp %offset : i64 to f32
+    unmat.yield %bias : f32
+  }
+  return %r : tensor<?x256xf32>
+}
