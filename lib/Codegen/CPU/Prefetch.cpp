@@ -2,6 +2,8 @@
 
 #include "Prefetch.h"
 
+#include "VectorMemory.h"
+
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::codegen;
@@ -13,14 +15,28 @@ constexpr int64_t kLeadCopies = 128;
 constexpr int64_t kMaxStepsAhead = 16;
 constexpr size_t kMaxPrefetches = 4;
 
+/// Each lane follows a row of its own, so all jump when the lane loop steps.
+static std::optional<Prefetch> planTransposed(const TileGraph &graph,
+                                              const RegisterTile &tile,
+                                              unsigned read) {
+  const Access &access = graph.reads[read];
+  std::optional<unsigned> loop = findTransposedLoop(access, tile.laneLoop);
+  if (loop != tile.nest.back() || isScratch(access.buffer) ||
+      tile.unroll[*loop] == 1)
+    return std::nullopt;
+  unsigned laneLoop = graph.loops.size() - 1;
+  return Prefetch{read, laneLoop, tile.unroll[laneLoop] * tile.lanes, 1};
+}
+
 static std::optional<Prefetch>
 planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
   const Access &access = graph.reads[read];
   ArrayRef<Value> strides = access.position.strides;
   bool isVector = access.stridedLoops & tile.laneLoop;
-  if (access.guard || !access.position.terms.empty() ||
-      (isVector && !isOneInteger(strides.back())))
+  if (access.guard || !access.position.terms.empty() || access.slab)
     return std::nullopt;
+  if (isVector && !isOneInteger(strides.back()))
+    return planTransposed(graph, tile, read);
 
   int64_t bytes = getStorageBytes(access.element);
   int64_t copies = tile.countCopies(graph.getAllLoops());
@@ -70,4 +86,15 @@ SmallVector<Prefetch> codegen::planPrefetches(const TileGraph &graph,
               planPrefetch(graph, tile, node.number))
         prefetches.push_back(*found);
   return prefetches;
+}
+
+bool codegen::prefetchesOutput(const TileGraph &graph, const RegisterTile &tile,
+                               const Output &output) {
+  const Access &access = output.access;
+  if (isScratch(access.buffer) || !(access.getLoops() & tile.laneLoop) ||
+      !isOneInteger(access.position.strides.back()))
+    return false;
+  unsigned loop = tile.nest.back();
+  return tile.getDepth(access.getLoops()) < tile.nest.size() &&
+         graph.loops[loop].bound >= kMaxStepsAhead;
 }

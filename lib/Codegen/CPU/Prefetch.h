@@ -7,8 +7,6 @@
 
 namespace mlir::unmat::codegen {
 
-constexpr int64_t kLineBytes = 64;
-
 /// Processors follow a run of addresses, but not the jump to the next row of a
 /// large tensor. A tile reads short runs, so it asks for later rows itself.
 struct Prefetch {
@@ -23,6 +21,11 @@ struct Prefetch {
 
 SmallVector<Prefetch> planPrefetches(const TileGraph &graph,
                                      const RegisterTile &tile);
+
+/// Whether to ask for `output`, which is far from the core, at the start of the
+/// loops that reduce into it.
+bool prefetchesOutput(const TileGraph &graph, const RegisterTile &tile,
+                      const Output &output);
 
 } // namespace mlir::unmat::codegen
 

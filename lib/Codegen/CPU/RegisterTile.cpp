@@ -3,6 +3,7 @@
 #include "RegisterTile.h"
 
 #include "VectorMemory.h"
+#include "unmat/Codegen/Math/Passes.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -16,6 +17,8 @@ constexpr int64_t kMaxUnroll = 12;
 constexpr int64_t kMaxCopies = 64;
 /// Instructions in one step, beyond which compiling costs more than it gains.
 constexpr double kMaxStepSize = 320;
+/// The cycles that a group of alternating polynomials loses for each step.
+constexpr double kChainWait = 0.3;
 /// The size assumed for a loop with no bound, or a larger one.
 constexpr int64_t kLongLoop = 960;
 
@@ -188,8 +191,10 @@ double CostModel::estimateSpills(unsigned stage) const {
         !tile.stages.computes(id, stage))
       continue;
     if (isExpanded(node)) {
-      // LLVM interleaves the copies, which each need a few registers.
-      temporaries = 2 * std::min(countCopies(node.loops), 4.0);
+      // The copies that alternate each need a few registers, and the rest one.
+      double copies = countCopies(node.loops);
+      temporaries =
+          copies + (1.5 * std::min<double>(copies, kInterleavedCopies));
       fixed += expanded.insert(node.op->getName()).second ? 7 : 0;
     }
     for (NodeId operandId : node.operands) {
@@ -231,7 +236,7 @@ double CostModel::estimateLatency() const {
 
 double CostModel::estimate() const {
   Work total;
-  double size = 0;
+  double size = 0, waits = 0;
   auto count = [&](Work work, LoopSet loops) {
     double copies = countCopies(loops);
     double runs = copies * countSteps(tile.getDepth(loops));
@@ -239,9 +244,16 @@ double CostModel::estimate() const {
     total.memory += work.memory * runs;
     size += (work.arithmetic + work.memory) * copies;
   };
-  for (const Node &node : graph.nodes)
-    if (node.uses != 0)
-      count(getWork(node), node.loops);
+  for (const Node &node : graph.nodes) {
+    if (node.uses == 0)
+      continue;
+    Work work = getWork(node);
+    count(work, node.loops);
+    if (isExpanded(node))
+      waits += kChainWait * work.arithmetic *
+               std::max(countCopies(node.loops) / kInterleavedCopies, 1.0) *
+               countSteps(tile.getDepth(node.loops));
+  }
   for (const Output &output : graph.outputs)
     count(getWork(output.access), output.access.getLoops());
 
@@ -250,6 +262,7 @@ double CostModel::estimate() const {
     total.memory += estimateSpills(stage) * steps;
   double cycles = std::max(
       {total.arithmetic / 2, total.memory / 2, estimateLatency() * steps});
+  cycles += waits;
   // Whatever is not the bottleneck still costs a little, and so does size.
   cycles += (0.1 * (total.memory + total.arithmetic)) + (0.25 * steps);
   // Without a reduction, memory soon sets the pace however long the step is.
@@ -319,16 +332,43 @@ static SmallVector<unsigned> moveToBack(ArrayRef<unsigned> loops,
   return front;
 }
 
+/// The loop, other than the last, along which a tile without reductions had
+/// better run innermost: the one that a tensor to be transposed is contiguous
+/// along, or the rows of slabs.
+static LoopSet findRunningLoop(const TileGraph &graph, LoopSet laneLoop) {
+  SmallVector<const Access *> accesses;
+  for (const Access &access : graph.reads)
+    accesses.push_back(&access);
+  for (const Output &output : graph.outputs)
+    accesses.push_back(&output.access);
+  LoopSet running = 0;
+  for (const Access *access : accesses) {
+    LoopSet rows = access->getLoops() & ~laneLoop;
+    if (rows == 0 || rows == access->getLoops())
+      continue;
+    std::optional<unsigned> loop = findTransposedLoop(*access, laneLoop);
+    if (loop && !isScratch(access->buffer))
+      running = only(*loop);
+    else if (!access->slab)
+      return 0;
+    else if (running == 0)
+      running = llvm::bit_floor(rows);
+  }
+  return running;
+}
+
 TileSearch::TileSearch(const TileGraph &graph, const Target &target)
     : graph(graph), target(target) {
   unsigned count = graph.loops.size();
   tile.lanes = chooseLanes(graph, target);
   tile.laneLoop = tile.lanes > 1 ? only(count - 1) : 0;
   tile.unroll.assign(count, 1);
+  LoopSet innermost = graph.reducedLoops != 0
+                          ? graph.reducedLoops
+                          : findRunningLoop(graph, tile.laneLoop);
   tile.order =
-      moveToBack(llvm::to_vector(llvm::seq(count)), [&](unsigned loop) {
-        return (graph.reducedLoops & only(loop)) != 0;
-      });
+      moveToBack(llvm::to_vector(llvm::seq(count)),
+                 [&](unsigned loop) { return (innermost & only(loop)) != 0; });
 }
 
 bool TileSearch::isWhole(unsigned loop) const {

@@ -4,6 +4,7 @@
 
 #include "RegisterTile.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "llvm/ADT/BitVector.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -103,14 +104,34 @@ static Stages cutChains(const TileGraph &graph, const RegisterTile &tile) {
   return stages;
 }
 
+/// The polynomials of the innermost loop that need no output, and what they
+/// read.
+static SmallVector<NodeId>
+findPolynomials(const TileGraph &graph, LoopSet innermost,
+                ArrayRef<std::optional<int64_t>> chains) {
+  BitVector isNeeded(graph.nodes.size());
+  for (NodeId id : llvm::reverse(llvm::seq<NodeId>(graph.nodes.size()))) {
+    const Node &node = graph.nodes[id];
+    if (isExpanded(node) && chains[id] && node.uses != 0 &&
+        (node.loops & innermost))
+      isNeeded.set(id);
+    if (isNeeded[id])
+      for (NodeId operand : node.operands)
+        isNeeded.set(operand);
+  }
+  return llvm::to_vector_of<NodeId>(isNeeded.set_bits());
+}
+
 static void interleaveChains(const TileGraph &graph, const RegisterTile &tile,
                              Stages &stages) {
   LoopSet innermost = only(tile.nest.back());
   SmallVector<std::optional<int64_t>> chains =
       measureChains(graph, innermost, /*onlyPlain=*/true);
   int64_t longest = llvm::max_element(chains)->value_or(0);
-  if (longest < kLongChain)
+  if (longest < kLongChain) {
+    stages.interleaved = findPolynomials(graph, innermost, chains);
     return;
+  }
   stages.chainLength = longest;
   SmallVector<unsigned> usesLeft(graph.nodes.size(), 0);
   int64_t live = 0;

@@ -21,7 +21,7 @@ public:
               const RegisterTile &tile)
       : b(b), target(target), graph(graph), tile(tile),
         step(b, target, graph, tile), prefetches(planPrefetches(graph, tile)),
-        strip(planStrip(graph, tile)), held(graph.outputs.size()) {}
+        stackCopy(planStackCopy(graph, tile)), held(graph.outputs.size()) {}
 
   void emitNest(unsigned depth);
 
@@ -44,6 +44,8 @@ private:
   void emitStage(unsigned stage, const Span &span, Value row);
   void forEachSaved(Value row,
                     function_ref<void(NodeId, const Copy &, Value)> visit);
+  bool fillsLatency(unsigned loop) const;
+  void emitHalves(unsigned depth, int64_t start, int64_t size);
   void emitStaticLoop(unsigned depth, int64_t size);
   void emitDynamicLoop(unsigned depth, Value size);
   SmallVector<Value> getHeld() const;
@@ -55,8 +57,8 @@ private:
   const RegisterTile &tile;
   TileStep step;
   SmallVector<Prefetch> prefetches;
-  std::optional<Strip> strip;
-  Value stripBuffer;
+  std::optional<StackCopy> stackCopy;
+  Value stackBuffer;
   /// What each output has in registers.
   SmallVector<Slots, 0> held;
   /// The stage that the innermost loop is building, if it has several.
@@ -107,6 +109,8 @@ LoopEmitter::Slots LoopEmitter::read(const Output &output) {
 }
 
 LoopEmitter::Slots LoopEmitter::begin(const Output &output) {
+  if (prefetchesOutput(graph, tile, output))
+    step.emitPrefetch(output);
   LoopSet loops = output.access.getLoops();
   Type type = getRegisterType(output.access.element);
   if (tile.laneLoop)
@@ -259,13 +263,39 @@ void LoopEmitter::emitMaskedLoop(unsigned depth, Value begin, Value end) {
   });
 }
 
+/// Whether the copies of `loop` are rows of sums that take turns in the loops
+/// inside it.
+bool LoopEmitter::fillsLatency(unsigned loop) const {
+  return tile.unroll[loop] > 4 && only(loop) != tile.laneLoop &&
+         !(graph.reducedLoops & only(loop)) &&
+         (graph.reducedLoops & only(tile.nest.back()));
+}
+
+void LoopEmitter::emitHalves(unsigned depth, int64_t start, int64_t size) {
+  int64_t half = size / 2;
+  if (size % 2 == 0)
+    return emitLoop(depth, makeI64(b, start), makeI64(b, start + size), half);
+  Lanes scalar = {1, 1, nullptr};
+  emitStep(depth, {makeI64(b, start), half, scalar});
+  emitStep(depth, {makeI64(b, start + half), size - half, scalar});
+}
+
 void LoopEmitter::emitStaticLoop(unsigned depth, int64_t size) {
   unsigned loop = tile.nest[depth];
   int64_t lanes = tile.getStep(loop);
   int64_t stride = tile.unroll[loop] * lanes;
+  int64_t whole = size - (size % stride);
+  // A narrow step waits for its own sums, so the last two steps are made equal.
+  if (fillsLatency(loop) && whole > 0 && whole < size &&
+      2 * (size - whole) <= stride) {
+    int64_t left = size - whole + stride;
+    if (left < size)
+      emitLoop(depth, makeI64(b, 0), makeI64(b, size - left), stride);
+    return emitHalves(depth, size - left, left);
+  }
   int64_t start = 0;
   if (size >= 2 * stride) {
-    start = size - (size % stride);
+    start = whole;
     Value zero = makeI64(b, 0);
     emitLoop(depth, zero, makeI64(b, start), tile.unroll[loop]);
   }
@@ -283,13 +313,15 @@ void LoopEmitter::emitDynamicLoop(unsigned depth, Value size) {
   unsigned loop = tile.nest[depth];
   int64_t lanes = tile.getStep(loop);
   Value start = makeI64(b, 0);
-  auto emitFullSteps = [&](int64_t width) {
+  auto getEnd = [&](int64_t width) {
     Value left = subtract(b, size, start);
     Value spare = arith::RemUIOp::create(b, left, makeI64(b, width * lanes));
-    Value end = subtract(b, size, spare);
-    emitLoop(depth, start, end, width);
-    start = end;
+    return subtract(b, size, spare);
   };
+  auto emitUntil = [&](Value end, int64_t width) {
+    emitLoop(depth, std::exchange(start, end), end, width);
+  };
+  auto emitFullSteps = [&](int64_t width) { emitUntil(getEnd(width), width); };
   if (lanes > 1) {
     if (graph.loops[loop].bound >= lanes)
       emitFullSteps(tile.unroll[loop]);
@@ -299,7 +331,16 @@ void LoopEmitter::emitDynamicLoop(unsigned depth, Value size) {
       emitFullSteps(1);
     return emitMaskedLoop(depth, start, size);
   }
-  for (int64_t width = tile.unroll[loop]; width > 1; width = width > 4 ? 2 : 1)
+  int64_t width = tile.unroll[loop];
+  if (fillsLatency(loop) && width % 4 == 2) {
+    // Giving up one full step turns a remainder of two rows into fours.
+    Value end = getEnd(width);
+    Value two = arith::AndIOp::create(b, subtract(b, size, end), makeI64(b, 2));
+    end = subtract(b, end, multiply(b, two, makeI64(b, width / 2)));
+    emitUntil(arith::MaxSIOp::create(b, end, start), width);
+    width = 4;
+  }
+  for (; width > 1; width = width > 4 ? 2 : 1)
     emitFullSteps(width);
   emitLoop(depth, start, size, 1);
 }
@@ -312,10 +353,10 @@ void LoopEmitter::emitNest(unsigned depth) {
     if (isHere(output))
       values = begin(output);
 
-  if (strip && depth + 2 == tile.nest.size()) {
-    if (!stripBuffer)
-      stripBuffer = allocateOnStack(b, strip->bytes, kLineBytes);
-    step.copyStrip(*strip, stripBuffer);
+  if (stackCopy && depth + 2 == tile.nest.size()) {
+    if (!stackBuffer)
+      stackBuffer = allocateOnStack(b, stackCopy->bytes, kLineBytes);
+    step.copyToStack(*stackCopy, stackBuffer);
   }
   if (depth == tile.nest.size())
     emitBody();

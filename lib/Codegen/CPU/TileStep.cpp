@@ -171,10 +171,19 @@ bool TileStep::isDue(NodeId id, std::optional<unsigned> stage) const {
 }
 
 void TileStep::emitInterleaved(std::optional<unsigned> stage) {
-  for (NodeId id : tile.stages.interleaved)
-    if (isDue(id, stage))
-      for (const Copy &copy : getCopies(graph.nodes[id].loops))
-        get(id, copy);
+  for (NodeId id : tile.stages.interleaved) {
+    if (!isDue(id, stage))
+      continue;
+    const Node &node = graph.nodes[id];
+    SmallVector<Copy, 0> copies = getCopies(node.loops);
+    // Polynomials alternate step by step, if nothing stands between them.
+    if (isExpanded(node))
+      for (const Copy &copy : copies)
+        for (NodeId operand : node.operands)
+          getOperand(node, operand, copy);
+    for (const Copy &copy : copies)
+      get(id, copy);
+  }
 }
 
 void TileStep::emitBody(const Copy &copy, ArrayRef<Value> carried,
@@ -190,6 +199,13 @@ void TileStep::emitBody(const Copy &copy, ArrayRef<Value> carried,
 // Accesses
 //===----------------------------------------------------------------------===//
 
+Value TileStep::emitSlabOffset(const Access::Slab &slab, Value column) {
+  Value width = makeI64(b, slab.width);
+  Value whole = b.createOrFold<arith::DivUIOp>(column, width);
+  return add(b, multiply(b, whole, makeI64(b, slab.stride)),
+             b.createOrFold<arith::RemUIOp>(column, width));
+}
+
 /// The first lane's address, less any terms that differ between lanes. Outer
 /// loops are added first, so that LLVM can hoist them.
 Value TileStep::emitPointer(const Access &access, const Copy &copy) {
@@ -199,11 +215,20 @@ Value TileStep::emitPointer(const Access &access, const Copy &copy) {
   for (unsigned loop : tile.nest) {
     if (!(access.stridedLoops & only(loop)))
       continue;
-    Value stride = position.strides[loop];
-    pointer = advance(b, pointer, access.element,
-                      multiply(b, spans[loop].start, stride));
+    Value start = spans[loop].start;
     Value index = makeI64(b, copy[loop] * tile.getStep(loop));
-    withinStep = add(b, withinStep, multiply(b, stride, index));
+    bool isInSlabs = access.slab && loop + 1 == graph.loops.size();
+    auto getOffset = [&](Value steps) {
+      return isInSlabs ? emitSlabOffset(*access.slab, steps)
+                       : multiply(b, steps, position.strides[loop]);
+    };
+    // Only a full step of whole slabs is known to start where one does.
+    if (isInSlabs &&
+        (spans[loop].width != tile.unroll[loop] ||
+         tile.unroll[loop] * tile.getStep(loop) % access.slab->width != 0))
+      start = add(b, start, std::exchange(index, makeI64(b, 0)));
+    pointer = advance(b, pointer, access.element, getOffset(start));
+    withinStep = add(b, withinStep, getOffset(index));
   }
   for (const LinearForm::Term &term : position.terms)
     if (!(graph.nodes[term.node].loops & tile.laneLoop))
@@ -212,7 +237,7 @@ Value TileStep::emitPointer(const Access &access, const Copy &copy) {
   return advance(b, pointer, access.element, withinStep);
 }
 
-void TileStep::copyStrip(const Strip &plan, Value buffer) {
+void TileStep::copyToStack(const StackCopy &plan, Value buffer) {
   const Access &access = graph.reads[plan.read];
   unsigned rowLoop = tile.nest.back();
   Value zero = makeI64(b, 0), one = makeI64(b, 1);
@@ -224,39 +249,56 @@ void TileStep::copyStrip(const Strip &plan, Value buffer) {
   Value source = emitPointer(access, Copy(graph.loops.size(), 0));
   Value row = memory.load(
       source, one, makeLeadingLanes(b, plan.width, spans[plan.loop].width));
-  strip = plan;
-  stripBuffer = buffer;
-  memory.store(row, emitStripPointer(0), one,
+  stackCopy = plan;
+  stackBuffer = buffer;
+  memory.store(row, emitStackPointer(0), one,
                {plan.width, plan.width, nullptr});
 }
 
-Value TileStep::emitStripPointer(int64_t column) {
-  Type element = graph.reads[strip->read].element;
+Value TileStep::emitStackPointer(int64_t column) {
+  Type element = graph.reads[stackCopy->read].element;
   Value row =
-      multiply(b, spans[tile.nest.back()].start, makeI64(b, strip->width));
-  return advance(b, advance(b, stripBuffer, element, row), element,
+      multiply(b, spans[tile.nest.back()].start, makeI64(b, stackCopy->width));
+  return advance(b, advance(b, stackBuffer, element, row), element,
                  makeI64(b, column));
+}
+
+/// The open copies at which `access` may enter another line.
+SmallVector<Copy, 0> TileStep::getLineStarts(const Access &access) const {
+  SmallVector<Copy, 0> copies = getCopies(access.getLoops());
+  llvm::erase_if(copies, [&](const Copy &copy) {
+    int64_t bytes = 0;
+    for (auto [loop, stride] : llvm::enumerate(access.position.strides))
+      if (isOneInteger(stride))
+        bytes +=
+            copy[loop] * tile.getStep(loop) * getStorageBytes(access.element);
+    return bytes % kLineBytes != 0;
+  });
+  return copies;
 }
 
 void TileStep::emitPrefetch(const Prefetch &prefetch) {
   const Access &access = graph.reads[prefetch.read];
-  ArrayRef<Value> strides = access.position.strides;
-  auto startsLine = [&](const Copy &copy) {
-    int64_t bytes = 0;
-    for (auto [loop, stride] : llvm::enumerate(strides))
-      if (isOneInteger(stride))
-        bytes +=
-            copy[loop] * tile.getStep(loop) * getStorageBytes(access.element);
-    return bytes % kLineBytes == 0;
-  };
-  for (Copy &copy : getCopies(access.getLoops())) {
-    if (!startsLine(copy))
-      continue;
+  int64_t rows = findTransposedLoop(access, tile.laneLoop) ? tile.lanes : 1;
+  for (Copy &copy : getLineStarts(access)) {
     copy[prefetch.loop] += prefetch.distance / tile.getStep(prefetch.loop);
     // A prefetch never faults, so it may look past the end.
-    LLVM::Prefetch::create(b, emitPointer(access, copy), /*rw=*/0,
-                           /*hint=*/prefetch.period > 1 ? 2 : 3, /*cache=*/1);
+    Value first = emitPointer(access, copy);
+    for (int64_t row : llvm::seq(rows)) {
+      Value offset =
+          multiply(b, access.position.strides.back(), makeI64(b, row));
+      LLVM::Prefetch::create(b, advance(b, first, access.element, offset),
+                             /*rw=*/0,
+                             /*hint=*/prefetch.period > 1 || rows > 1 ? 2 : 3,
+                             /*cache=*/1);
+    }
   }
+}
+
+void TileStep::emitPrefetch(const Output &output) {
+  for (const Copy &copy : getLineStarts(output.access))
+    LLVM::Prefetch::create(b, emitPointer(output.access, copy), /*rw=*/1,
+                           /*hint=*/3, /*cache=*/1);
 }
 
 std::optional<unsigned> TileStep::getTransposedLoop(const Access &access,
@@ -270,8 +312,8 @@ std::optional<unsigned> TileStep::getTransposedLoop(const Access &access,
 Value TileStep::loadOne(const Access &access, const Copy &copy,
                         Value laneGuard) {
   VectorMemory memory(b, target, access.element);
-  if (strip && &access == &graph.reads[strip->read])
-    return memory.loadScalar(emitStripPointer(copy[strip->loop]));
+  if (stackCopy && &access == &graph.reads[stackCopy->read])
+    return memory.loadScalar(emitStackPointer(copy[stackCopy->loop]));
   Value pointer = emitPointer(access, copy);
   if (!laneGuard && !(access.getLoops() & tile.laneLoop))
     return memory.loadScalar(pointer);

@@ -4,7 +4,7 @@
 #define UNMAT_LIB_CODEGEN_CPU_TILESTEP_H
 
 #include "Prefetch.h"
-#include "Strips.h"
+#include "StackCopy.h"
 #include "VectorMemory.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -56,9 +56,11 @@ public:
 
   /// Asks for each line that the open copies will read later.
   void emitPrefetch(const Prefetch &prefetch);
+  /// Asks for each line that they will write.
+  void emitPrefetch(const Output &output);
 
-  /// Copies the strip of the open loops to `buffer`, for later reads to use.
-  void copyStrip(const Strip &plan, Value buffer);
+  /// Copies what the open loops read to `buffer`, for later reads to use.
+  void copyToStack(const StackCopy &plan, Value buffer);
 
   /// An output's values for the open copies, by slot.
   using Slots = llvm::SmallMapVector<int64_t, Value, 8>;
@@ -82,7 +84,9 @@ private:
   Value emitCheck(const Node &node, Value holds, const Copy &copy);
 
   Value emitPointer(const Access &access, const Copy &copy);
-  Value emitStripPointer(int64_t column);
+  Value emitSlabOffset(const Access::Slab &slab, Value column);
+  SmallVector<Copy, 0> getLineStarts(const Access &access) const;
+  Value emitStackPointer(int64_t column);
   std::optional<unsigned> getTransposedLoop(const Access &access,
                                             const Copy &copy) const;
   /// The value for `copy`, and for any that came in one block with it.
@@ -98,8 +102,8 @@ private:
   SmallVector<Span> spans;
   /// One outside all loops, and one for each that is open.
   SmallVector<Scope> scopes;
-  std::optional<Strip> strip;
-  Value stripBuffer;
+  std::optional<StackCopy> stackCopy;
+  Value stackBuffer;
 };
 
 } // namespace mlir::unmat::codegen

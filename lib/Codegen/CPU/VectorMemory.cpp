@@ -4,12 +4,19 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::codegen;
+
+bool codegen::isScratch(Value buffer) {
+  auto alloc = buffer.getDefiningOp<memref::AllocOp>();
+  return alloc && alloc->getParentOfType<scf::ForallOp>();
+}
 
 static int64_t countLanes(Value vector) {
   return cast<VectorType>(vector.getType()).getNumElements();

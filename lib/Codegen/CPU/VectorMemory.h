@@ -8,6 +8,11 @@
 
 namespace mlir::unmat::codegen {
 
+constexpr int64_t kLineBytes = 64;
+
+/// Whether `buffer` belongs to one task, and so is near its core.
+bool isScratch(Value buffer);
+
 /// The lanes of a vector that take part. The others touch no memory, and read
 /// as any value.
 struct Lanes {

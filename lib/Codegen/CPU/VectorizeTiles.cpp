@@ -1,6 +1,8 @@
 //===- VectorizeTiles.cpp - Linalg tiles become vector code ---------------===//
 
 #include "../Common/Stage.h"
+#include "MergeLoops.h"
+#include "Slabs.h"
 #include "TileLoops.h"
 #include "VectorMemory.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -80,7 +82,7 @@ static void describe(const RegisterTile &tile, Location loc) {
 /// Replaces `op`. Loads are hoisted, so its code runs only if no loop is empty;
 /// a fused fill is still needed if one is, and joins `pending`.
 static LogicalResult vectorize(linalg::LinalgOp op, const Target &target,
-                               bool remarks,
+                               const Slabs &slabs, bool remarks,
                                llvm::SetVector<Operation *> &pending) {
   enclose(op);
   hoistInvariants(op);
@@ -124,6 +126,8 @@ static LogicalResult vectorize(linalg::LinalgOp op, const Target &target,
   FailureOr<TileGraph> graph = buildTileGraph(b, op, loops, initial);
   if (failed(graph))
     return failure();
+  slabs.apply(b, *graph);
+  mergeLoops(b, *graph);
   RegisterTile tile = chooseRegisterTile(*graph, target);
   if (remarks)
     describe(tile, op.getLoc());
@@ -190,10 +194,11 @@ struct VectorizeTilesPass
     for (Operation *op : pending)
       if (failed(checkTile(cast<linalg::LinalgOp>(op))))
         return failure();
+    Slabs slabs(root, target);
     // Last first, so that a tile finds the fill before it intact.
     while (!pending.empty())
       if (failed(vectorize(cast<linalg::LinalgOp>(pending.pop_back_val()),
-                           target, remarks, pending)))
+                           target, slabs, remarks, pending)))
         return failure();
     return success();
   }

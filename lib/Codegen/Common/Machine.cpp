@@ -6,9 +6,11 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/Pass.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace mlir;
@@ -56,6 +58,31 @@ LogicalResult Machine::optimise(llvm::Module &code, const char *pipeline) {
   return success();
 }
 
+namespace {
+
+/// Tiles alternate between their copies, to keep the processor's queue of
+/// waiting instructions short. LLVM's schedulers for x86 would put each chain
+/// back together, to spare registers, so they are left out.
+class OrderKeepingPasses : public llvm::legacy::PassManager {
+public:
+  explicit OrderKeepingPasses(bool keepsOrder) : keepsOrder(keepsOrder) {}
+
+  void add(llvm::Pass *pass) override {
+    const void *id = pass->getPassID();
+    if (keepsOrder &&
+        (id == &llvm::MachineSchedulerID || id == &llvm::PostRASchedulerID ||
+         id == &llvm::PostMachineSchedulerID))
+      delete pass;
+    else
+      PassManager::add(pass);
+  }
+
+private:
+  bool keepsOrder;
+};
+
+} // namespace
+
 FailureOr<std::string> Machine::write(llvm::Module &code, CodeFormat format) {
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
@@ -63,7 +90,7 @@ FailureOr<std::string> Machine::write(llvm::Module &code, CodeFormat format) {
     code.print(stream, /*AAW=*/nullptr);
     return std::string(bytes);
   }
-  llvm::legacy::PassManager passes;
+  OrderKeepingPasses passes(machine->getTargetTriple().isX86());
   auto fileType = format == CodeFormat::Object
                       ? llvm::CodeGenFileType::ObjectFile
                       : llvm::CodeGenFileType::AssemblyFile;

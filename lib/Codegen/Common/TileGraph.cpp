@@ -212,6 +212,7 @@ GraphBuilder::makeAccesses(Value memref, ArrayRef<LinearForm> positions) {
     addScaled(position, form, dimension.stride);
 
   Access access;
+  access.buffer = view.buffer;
   access.base = getAddress(b, view.buffer);
   access.element = withoutIndex(getElementTypeOrSelf(memref));
   for (auto [loop, stride] : llvm::enumerate(position.strides))

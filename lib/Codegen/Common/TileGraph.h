@@ -34,13 +34,19 @@ struct Access {
   /// The loops with a stride, or on which a term depends.
   LoopSet getLoops() const { return stridedLoops | termLoops; }
 
-  Value base;
+  /// The last loop's indices lie in runs of `width`, which are `stride` apart.
+  struct Slab {
+    int64_t width, stride;
+  };
+
+  Value buffer, base;
   /// Never complex: each part has an access of its own.
   Type element;
   LinearForm position;
   LoopSet stridedLoops = 0, termLoops = 0;
   /// The condition under which a read may happen, if it has one.
   std::optional<NodeId> guard;
+  std::optional<Slab> slab;
 };
 
 /// One scalar of the body. Branches have become selects and guards.

@@ -159,6 +159,50 @@ static bool needsExpansion(Operation *op) {
          isa_and_present<math::MathDialect>(op->getDialect());
 }
 
+/// How many of `ops`, from the first, are adjacent calls of one function that
+/// do not read one another.
+static size_t countCopies(ArrayRef<Operation *> ops) {
+  size_t count = 1;
+  for (; count < ops.size(); ++count) {
+    Operation *op = ops[count];
+    bool isCopy = op->getPrevNode() == ops[count - 1] &&
+                  op->getName() == ops.front()->getName() &&
+                  llvm::none_of(op->getOperands(), [&](Value operand) {
+                    return llvm::is_contained(ops.take_front(count),
+                                              operand.getDefiningOp());
+                  });
+    if (!isCopy)
+      break;
+  }
+  return count;
+}
+
+/// Each step of a polynomial waits for the last, and one chain after another
+/// would fill the processor's queue. So the steps of `copies` alternate.
+static LogicalResult expandInTurn(ArrayRef<Operation *> copies,
+                                  const Target &target) {
+  Block *block = copies.front()->getBlock();
+  Block::iterator end = std::next(copies.back()->getIterator());
+  SmallVector<SmallVector<Operation *>> chains;
+  size_t longest = 0;
+  for (Operation *op : copies) {
+    Operation *before = op->getPrevNode();
+    Block::iterator after = std::next(op->getIterator());
+    if (failed(expand(op, target)))
+      return failure();
+    Block::iterator first =
+        before ? std::next(before->getIterator()) : block->begin();
+    chains.emplace_back(
+        llvm::make_pointer_range(llvm::make_range(first, after)));
+    longest = std::max(longest, chains.back().size());
+  }
+  for (size_t step : llvm::seq(longest))
+    for (ArrayRef<Operation *> chain : chains)
+      if (step < chain.size())
+        chain[step]->moveBefore(block, end);
+  return success();
+}
+
 namespace {
 
 struct ExpandMath : unmat::impl::UnmatExpandMathBase<ExpandMath> {
@@ -175,9 +219,15 @@ struct ExpandMath : unmat::impl::UnmatExpandMathBase<ExpandMath> {
       if (needsExpansion(op))
         ops.push_back(op);
     });
-    for (Operation *op : ops)
-      if (failed(expand(op, *target)))
+    // A GPU hides the waits with its other warps.
+    size_t most = target->isGpu() ? 1 : kInterleavedCopies;
+    for (ArrayRef<Operation *> rest = ops; !rest.empty();) {
+      size_t count = countCopies(rest.take_front(2 * most));
+      count = llvm::divideCeil(count, llvm::divideCeil(count, most));
+      if (failed(expandInTurn(rest.take_front(count), *target)))
         return signalPassFailure();
+      rest = rest.drop_front(count);
+    }
   }
 };
 

@@ -8,6 +8,9 @@
 
 namespace mlir::unmat {
 
+/// The most polynomials whose steps alternate. Each takes some registers.
+constexpr unsigned kInterleavedCopies = 4;
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "unmat/Codegen/Math/Passes.h.inc"

@@ -66,11 +66,11 @@ def long_chains_interleave():
     p.check("--test-guard-pages=after")
 
 
-def strips_are_copied_whole():
+def stack_copies_are_whole():
     a, b = floats(19, 301), floats(19, 200)
     p = Program(dynamic=False)
     zeros = np.zeros((301, 200), np.float32)
-    p.tile("strip", "kij: ki kj -> ij", [a, b], [zeros], FMA, [a.astype(np.float64).T @ b], 1e-5)
+    p.tile("stack copy", "kij: ki kj -> ij", [a, b], [zeros], FMA, [a.astype(np.float64).T @ b], 1e-5)
     for cpu in host_cpus():
         p.check(f"--cpu={cpu}", "--test-guard-pages=after")
 
@@ -145,6 +145,6 @@ def workspace_is_the_peak_of_live_buffers():
 sums_have_the_same_bits_in_any_tile()
 stages_pass_their_values_on()
 long_chains_interleave()
-strips_are_copied_whole()
+stack_copies_are_whole()
 only_active_lanes_fail_checks()
 workspace_is_the_peak_of_live_buffers()

@@ -1,7 +1,7 @@
-//===- Strips.h - Broadcast operands that are copied to the stack ---------===//
+//===- StackCopy.h - Broadcast operands that go to the stack --------------===//
 
-#ifndef UNMAT_LIB_CODEGEN_CPU_STRIPS_H
-#define UNMAT_LIB_CODEGEN_CPU_STRIPS_H
+#ifndef UNMAT_LIB_CODEGEN_CPU_STACKCOPY_H
+#define UNMAT_LIB_CODEGEN_CPU_STACKCOPY_H
 
 #include "RegisterTile.h"
 
@@ -9,8 +9,8 @@ namespace mlir::unmat::codegen {
 
 /// A product that reads a few adjacent scalars from each row of a large matrix
 /// uses few of the cache's sets, and would miss them all again for each step of
-/// the lanes. So it copies that strip once, just outside the lane loop.
-struct Strip {
+/// the lanes. So it copies those scalars once, just outside the lane loop.
+struct StackCopy {
   unsigned read;
   /// The unrolled loop along which the scalars are adjacent.
   unsigned loop;
@@ -18,9 +18,9 @@ struct Strip {
   int64_t width, bytes;
 };
 
-std::optional<Strip> planStrip(const TileGraph &graph,
-                               const RegisterTile &tile);
+std::optional<StackCopy> planStackCopy(const TileGraph &graph,
+                                       const RegisterTile &tile);
 
 } // namespace mlir::unmat::codegen
 
-#endif // UNMAT_LIB_CODEGEN_CPU_STRIPS_H
+#endif // UNMAT_LIB_CODEGEN_CPU_STACKCOPY_H

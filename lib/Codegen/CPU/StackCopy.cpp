@@ -1,17 +1,17 @@
-//===- Strips.cpp - Broadcast operands that are copied to the stack -------===//
+//===- StackCopy.cpp - Broadcast operands that go to the stack ------------===//
 
-#include "Strips.h"
+#include "StackCopy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::codegen;
 
-/// Bytes between rows, up to which a strip stays in the cache where it is.
+/// Bytes between rows, up to which they stay in the cache where they are.
 constexpr int64_t kNearBytes = 256;
 constexpr int64_t kMaxBytes = int64_t{32} << 10;
 
-static std::optional<Strip> tryStrip(const TileGraph &graph,
-                                     const RegisterTile &tile, unsigned read) {
+static std::optional<StackCopy>
+tryStackCopy(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
   const Access &access = graph.reads[read];
   ArrayRef<Value> strides = access.position.strides;
   unsigned rowLoop = tile.nest.back();
@@ -29,20 +29,21 @@ static std::optional<Strip> tryStrip(const TileGraph &graph,
     auto width = static_cast<int64_t>(llvm::PowerOf2Ceil(unroll));
     int64_t rows = graph.loops[rowLoop].bound;
     if (rows <= kMaxBytes / (width * bytes))
-      return Strip{read, loop, width, rows * width * bytes};
+      return StackCopy{read, loop, width, rows * width * bytes};
   }
   return std::nullopt;
 }
 
-std::optional<Strip> codegen::planStrip(const TileGraph &graph,
-                                        const RegisterTile &tile) {
+std::optional<StackCopy> codegen::planStackCopy(const TileGraph &graph,
+                                                const RegisterTile &tile) {
   size_t depth = tile.nest.size();
   if (depth < 3 || only(tile.nest[depth - 2]) != tile.laneLoop ||
       graph.loops.back().bound <= tile.unroll.back() * tile.lanes)
     return std::nullopt;
   for (const Node &node : graph.nodes)
     if (node.kind == Node::Kind::Load && node.uses != 0)
-      if (std::optional<Strip> strip = tryStrip(graph, tile, node.number))
-        return strip;
+      if (std::optional<StackCopy> stackCopy =
+              tryStackCopy(graph, tile, node.number))
+        return stackCopy;
   return std::nullopt;
 }
