@@ -4,6 +4,8 @@
 
 #include "NestSizes.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::unmat;
 using Kind = Node::Kind;
@@ -24,7 +26,6 @@ public:
       : NestSizes(nest), visit(visit) {}
 
   KernelCost run() {
-
     double task =
         (kTaskCycles + price(nest.task, phases * cost.tasks)) * getCrowding();
     // The second term is the wait for the last task.
@@ -37,6 +38,10 @@ public:
     for (int axis : nest.parallel.list())
       if (!nest.group.axes[axis].isStatic)
         cost.cycles *= 1 + (static_cast<double>(nest.getTile(axis)) / 8192);
+    // Enough tasks for a large machine are worth a little time on a small one.
+    auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
+    cost.cycles *=
+        1 + (kIdlePenalty * std::max(1 - (cost.tasks / wanted), 0.0));
     // A split takes memory, so it has to gain something real, unless a panel
     // takes more anyway.
     if (nest.hasPartials())
@@ -51,8 +56,11 @@ private:
   static constexpr double kAcrossLanesCycles = 10;
   /// The latency of one step of a scan.
   static constexpr double kStepCycles = 8;
-  /// The bytes that prefetchers lose at the start of each contiguous run.
-  static constexpr double kRunStartBytes = 256;
+  /// The bytes that prefetchers lose at the start of each contiguous run. In
+  /// the shared cache it is one line.
+  static constexpr double kRunStartBytes = 256, kLineBytes = 64;
+  static constexpr double kExposedTraffic = 2.5;
+  static constexpr double kIdlePenalty = 0.06;
 
   /// The vectors in one tile over `axes`.
   double getVectors(AxisSet axes, int lanes, Type type) const {
@@ -99,11 +107,14 @@ private:
   }
 
   double price(const TileOperation &op, double runs) {
-    double cycles = kTileOpCycles;
+    double cycles = kTileOpCycles, traffic = 0;
     SmallPtrSet<const Node *, 16> seen;
     auto priceOnce = [&](const Node *node) {
-      if (seen.insert(node).second)
-        cycles += priceNode(*node, op, runs);
+      if (!seen.insert(node).second)
+        return;
+      cycles += priceNode(*node, op, runs);
+      if (node->kind == Kind::Load || node->kind == Kind::Store)
+        traffic += priceTraffic(*node);
     };
     for (const Buffer *write : op.writes) {
       const Node *node = write->node;
@@ -112,10 +123,12 @@ private:
         priceOnce(node);
         llvm::for_each(nest.getPlacement(node).inlined, priceOnce);
       }
-      if (write->output && node != write->output)
-        cycles += priceMemory(*write->output, op.lanes);
-      else if (!write->output && write->isUsed)
+      if (write->output && node != write->output) {
+        cycles += priceAccess(*write->output, op.lanes);
+        traffic += priceTraffic(*write->output);
+      } else if (!write->output && write->isUsed) {
         cycles += priceScratch(*write, op.lanes);
+      }
     }
     // What an op reads again and again had better stay in cache.
     double reread = 0;
@@ -124,6 +137,9 @@ private:
       if (getVolume(op.domain - read->node->dims) > 1)
         reread += getBlockBytes(*read, op);
     }
+    // With little arithmetic to hide behind, a core waits for each line.
+    cycles =
+        std::max(cycles + traffic, (kExposedTraffic * traffic) + (cycles / 2));
     double share = reread / static_cast<double>(nest.target.l2Bytes);
     return cycles * (1 + std::clamp(share - 0.5, 0.0, 2.0) / 2);
   }
@@ -137,14 +153,27 @@ private:
            static_cast<double>(nest.getTile(axis));
   }
 
+  /// Short runs that lie a power of two apart share a few of the cache's sets.
+  double getUsableL1Bytes(const Node &load) const {
+    constexpr int64_t kWayBytes = 4096;
+    auto all = static_cast<double>(nest.target.l1Bytes);
+    int fast = load.getFastAxis();
+    if (fast == kNoAxis || !nest.group.axes[fast].isStatic)
+      return all;
+    int64_t element = getElementBytes(load.type);
+    double run =
+        std::max(static_cast<double>(nest.getTile(fast) * element), kLineBytes);
+    int64_t period = std::gcd(nest.group.axes[fast].size * element, kWayBytes);
+    return all * std::min(run / static_cast<double>(period), 1.0);
+  }
+
   /// Each band of a register tile's rows fetches its vectors again, and those
   /// that were not packed come from far apart.
   double priceRereads(const Node &load, const TileOperation &op) const {
     constexpr double kRows = 6;
     double bytes =
         static_cast<double>(getElementBytes(load.type)) * getVolume(load.dims);
-    if (!load.dims.contains(op.lanes) ||
-        bytes <= static_cast<double>(nest.target.l1Bytes))
+    if (!load.dims.contains(op.lanes) || bytes <= getUsableL1Bytes(load))
       return 0;
     return std::max(getVolume(op.domain - load.dims) / kRows - 1, 0.0) * bytes /
            16;
@@ -152,7 +181,7 @@ private:
 
   double priceNode(const Node &node, const TileOperation &op, double runs) {
     if (node.kind == Kind::Load || node.kind == Kind::Store)
-      return priceMemory(node, op.lanes) + priceRereads(node, op);
+      return priceAccess(node, op.lanes) + priceRereads(node, op);
     if (visit)
       visit(node, runs * getVolume(node.domain));
     cost.arithmetic += runs * node.work * getVolume(node.domain);
@@ -247,7 +276,12 @@ private:
            (isInL1 ? 0 : bytes / (isInL2 ? 64 : 24));
   }
 
-  double priceMemory(const Node &node, int lanes) const {
+  double priceAccess(const Node &node, int lanes) const {
+    return priceAccess(node, node.getFastAxis(), lanes);
+  }
+
+  /// The cycles to move the tile of a Load or Store to or from the core.
+  double priceTraffic(const Node &node) const {
     auto element = static_cast<double>(getElementBytes(node.type));
     double run = element;
     SmallVector<unsigned> factors = node.map.flatten();
@@ -259,8 +293,10 @@ private:
     }
     double bytes = element * getVolume(node.dims);
     double rate = getCyclesPerByte(getBytes(node), nest.target);
-    return priceAccess(node, node.getFastAxis(), lanes) +
-           bytes * rate * (1 + kRunStartBytes / std::max(run, element));
+    bool isCached =
+        getBytes(node) <= static_cast<double>(nest.target.sharedCacheBytes);
+    double lost = isCached ? kLineBytes : kRunStartBytes;
+    return bytes * rate * (1 + lost / std::max(run, element));
   }
 
   NodeVisitor visit;
