@@ -49,3 +49,15 @@ func.func @integers(%a: tensor<3x37xi32> {check.range = array<i64: -9, 9>}, %row
       : (tensor<3x37xi32>, tensor<3x37xi64>) -> tensor<3xi32>
   return %sums, %most : tensor<3x3x4xi32>, tensor<3xi32>
 }
+
+func.func @in_a_loop(%x: tensor<?xf32> {unmat.size_hint = array<i64: 3000000>}, %to: tensor<?xi64>) -> tensor<?xf32> {
+  %c0 = arith.constant 0 : index
+  %c1 = arith.constant 1 : index
+  %c2 = arith.constant 2 : index
+  %r = scf.for %i = %c0 to %c2 step %c1 iter_args(%a = %x) -> tensor<?xf32> {
+    %s = unmat.scan max %a axis 0 : (tensor<?xf32>) -> tensor<?xf32>
+    %t = unmat.scatter_add %a, %to, %s axis 0 : (tensor<?xf32>, tensor<?xi64>, tensor<?xf32>) -> tensor<?xf32>
+    scf.yield %t : tensor<?xf32>
+  }
+  return %r : tensor<?xf32>
+}

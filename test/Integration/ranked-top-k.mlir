@@ -40,3 +40,14 @@ func.func @merged(%x: tensor<?xf32> {unmat.size_hint = array<i64: 30000>, check.
   %values, %positions = unmat.topk %x k %k axis 0 : (tensor<?xf32>) -> (tensor<?xf32>, tensor<?xi64>)
   return %positions : tensor<?xi64>
 }
+
+func.func @one_slot(%x: tensor<30011xf32>) -> (tensor<1xf32>, tensor<1xi64>) {
+  %v, %p = unmat.topk %x k 1 axis 0 : (tensor<30011xf32>) -> (tensor<1xf32>, tensor<1xi64>)
+  return %v, %p : tensor<1xf32>, tensor<1xi64>
+}
+
+func.func @no_rows(%x: tensor<0x900xf32>) -> (tensor<0x50xf32>, tensor<0x900xf32>) {
+  %v, %p = unmat.topk %x k 50 axis 1 : (tensor<0x900xf32>) -> (tensor<0x50xf32>, tensor<0x50xi64>)
+  %s = unmat.scan sum %x axis 1 : (tensor<0x900xf32>) -> tensor<0x900xf32>
+  return %v, %s : tensor<0x50xf32>, tensor<0x900xf32>
+}

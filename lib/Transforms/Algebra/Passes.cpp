@@ -2,6 +2,7 @@
 
 #include "unmat/Transforms/Algebra/Passes.h"
 
+#include "CoreOps.h"
 #include "Rules.h"
 
 namespace mlir::unmat {
@@ -17,13 +18,11 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
-static LogicalResult checkStage(func::FuncOp function, StringRef pass) {
+LogicalResult algebra::checkCoreOps(func::FuncOp function, StringRef pass) {
   for (Operation &op : function.getOps()) {
-    if (isa<StreamOp>(op))
-      return op.emitError() << "--" << pass << " runs before --unmat-stream";
     bool isSurface =
         isa_and_present<UnmatDialect>(op.getDialect())
-            ? !isa<CoreOp, RequireOp, CheckedIndexOp>(op)
+            ? !isa<CoreOp, StreamOp, RequireOp, CheckedIndexOp>(op)
             : op.hasTrait<OpTrait::Elementwise>() &&
                   llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>);
     if (isSurface)
@@ -31,6 +30,13 @@ static LogicalResult checkStage(func::FuncOp function, StringRef pass) {
                             << op.getName() << "; run --unmat-normalize first";
   }
   return success();
+}
+
+static LogicalResult checkStage(func::FuncOp function, StringRef pass) {
+  if (auto streams = function.getOps<StreamOp>(); !streams.empty())
+    return (*streams.begin())->emitError()
+           << "--" << pass << " runs before --unmat-stream";
+  return checkCoreOps(function, pass);
 }
 
 namespace {

@@ -1,5 +1,6 @@
 //===- Parallelize.cpp - The --unmat-parallelize pass ---------------------===//
 
+#include "../CoreOps.h"
 #include "Rules.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "unmat/Transforms/Algebra/Passes.h"
@@ -35,6 +36,7 @@ static bool applyIfStreaming(Graph &graph, double limit,
   SmallVector<Output> before = graph.outputs;
   Exprs elements = getElements(graph);
   limit = std::max(limit, measureGathered(graph));
+  // The trial is silent, and is made again aloud if it stands.
   bool remarks = std::exchange(graph.remarks, false);
   rule();
   graph.remarks = remarks;
@@ -88,6 +90,8 @@ struct Parallelize : unmat::impl::UnmatParallelizeBase<Parallelize> {
       emitError(function.getLoc()) << describeBadCpu(cpu);
       return signalPassFailure();
     }
+    if (failed(checkCoreOps(function, getArgument())))
+      return signalPassFailure();
     // A stream's plan refers to the axes that it has.
     auto isLegal = [](Operation *op) {
       auto contract = dyn_cast<ContractOp>(op);
