@@ -207,9 +207,8 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # So that the cell's process ends too.
+    # So that the cell's process ends too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
     except (CellError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Compares each kind of GPU kernel, and cuBLAS, with PyTorch on the CPU, on small inputs."""
+"""Compares the main kinds of GPU kernel, and cuBLAS, with PyTorch on the CPU, on small inputs."""
 
 from __future__ import annotations
 
@@ -13,16 +13,25 @@ _PROGRAM = """
 func.func @main(%a: tensor<301x5xf32>, %b: tensor<5x203xf32>, %c: tensor<203x2xf32>,
                 %x: tensor<70x72xf16>, %y: tensor<72x136xf16>, %v: tensor<40001xf32>,
                 %p: tensor<129x261xf32>, %q: tensor<2x255x261xf32>)
-    -> (tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<2x129x255xf32>) {
+    -> (tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<40001xf32>, tensor<16xf32>,
+        tensor<2x129x255xf32>) {
   %s = unmat.matmul %a, %b : (tensor<301x5xf32>, tensor<5x203xf32>) -> tensor<301x203xf32>
   %e = math.exp %s : tensor<301x203xf32>
   %skinny = unmat.matmul %e, %c : (tensor<301x203xf32>, tensor<203x2xf32>) -> tensor<301x2xf32>
   %fat = unmat.matmul %x, %y : (tensor<70x72xf16>, tensor<72x136xf16>) -> tensor<70x136xf16>
   %long = unmat.matmul %v, %v : (tensor<40001xf32>, tensor<40001xf32>) -> tensor<f32>
+  %running = unmat.scan sum %v axis 0 : (tensor<40001xf32>) -> tensor<40001xf32>
+  %sixteen = arith.constant dense<16.0> : tensor<40001xf32>
+  %scaled = arith.mulf %v, %sixteen : tensor<40001xf32>
+  %bins = arith.fptosi %scaled : tensor<40001xf32> to tensor<40001xi64>
+  %zeros = arith.constant dense<0.0> : tensor<16xf32>
+  %binned = unmat.scatter_add %zeros, %bins, %v axis 0
+      : (tensor<16xf32>, tensor<40001xi64>, tensor<40001xf32>) -> tensor<16xf32>
   %plain = unmat.einsum "ik,bjk->bij" %p, %q
       : (tensor<129x261xf32>, tensor<2x255x261xf32>) -> tensor<2x129x255xf32>
-  return %skinny, %fat, %long, %plain
-      : tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<2x129x255xf32>
+  return %skinny, %fat, %long, %running, %binned, %plain
+      : tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<40001xf32>, tensor<16xf32>,
+        tensor<2x129x255xf32>
 }
 """
 _DTYPES = {"f16": torch.float16, "f32": torch.float32}
@@ -36,6 +45,8 @@ def _expect(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
         "a streamed exponential": (a @ b).exp() @ c,
         "a product on tensor cores": x @ y,
         "a long sum": v @ v,
+        "a long scan": v.cumsum(0),
+        "a scatter": v.new_zeros(16).scatter_add(0, (16 * v).long(), v),
         # Just large enough for cuBLAS, with one operand shared and the other transposed.
         "a large plain product": p @ q.mT,
     }
