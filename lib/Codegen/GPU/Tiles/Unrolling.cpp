@@ -78,8 +78,10 @@ private:
       size += points / static_cast<double>(width);
       cost += 4 * points / static_cast<double>(width);
       if (&use >= tile.reads.begin() && &use < tile.reads.end()) {
+        // A guarded load holds its own condition and address too.
         if (!use.scratch && !tile.isCopy)
-          loaded += points * (bytes > 4 ? 2 : 1);
+          loaded +=
+              points * ((bytes > 4 ? 2 : 1) + (use.access->guard ? 1 : 0));
       } else if (tile.reduced != 0) {
         held += points * (bytes > 4 ? 2 : 1);
       }

@@ -70,7 +70,7 @@ def stack_copies_are_whole():
     a, b = floats(19, 301), floats(19, 200)
     p = Program(dynamic=False)
     zeros = np.zeros((301, 200), np.float32)
-    p.tile("stack copy", "kij: ki kj -> ij", [a, b], [zeros], FMA, [a.astype(np.float64).T @ b], 1e-5)
+    p.tile("copied", "kij: ki kj -> ij", [a, b], [zeros], FMA, [a.astype(np.float64).T @ b], 1e-5)
     for cpu in host_cpus():
         p.check(f"--cpu={cpu}", "--test-guard-pages=after")
 
