@@ -10,6 +10,8 @@ using namespace mlir::unmat::codegen;
 
 /// Bytes between rows, beyond which the processor does not follow.
 constexpr int64_t kJumpBytes = 1024;
+/// Addresses this far apart share a set of the first-level cache.
+constexpr int64_t kWayBytes = 4096;
 /// Copies of the body between asking and reading: about a trip to memory.
 constexpr int64_t kLeadCopies = 128;
 constexpr int64_t kMaxStepsAhead = 16;
@@ -41,6 +43,7 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
   int64_t bytes = getStorageBytes(access.element);
   int64_t copies = tile.countCopies(graph.getAllLoops());
   int64_t period = 1;
+  bool isReread = false;
   for (unsigned loop : llvm::reverse(tile.nest)) {
     int64_t covered = tile.unroll[loop] * tile.getStep(loop);
     int64_t bound = graph.loops[loop].bound;
@@ -51,6 +54,10 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
       // One scalar from each row would cost a line each, and evict the others.
       if (!isVector && period == 1)
         return std::nullopt;
+      // Rows that are read many times must not lose their sets to the next.
+      if (isReread && (isScratch(access.buffer) || !stride ||
+                       *stride % (kWayBytes / bytes) == 0))
+        return std::nullopt;
       int64_t ahead =
           std::min(llvm::divideCeilSigned(kLeadCopies, copies), kMaxStepsAhead);
       return Prefetch{read, loop, ahead * covered, period};
@@ -60,10 +67,7 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
         return std::nullopt;
       period = kLineBytes / bytes;
     }
-    // The wait for a row that is read many times is soon made up for, and the
-    // next rows would compete with it for the same cache sets.
-    if (stride == 0 && period > 1 && bound > 2 * covered)
-      return std::nullopt;
+    isReread |= stride == 0 && period > 1 && bound > 2 * covered;
     // A long run is the processor's to follow.
     if (stride != 0 && bound > 4 * kJumpBytes / bytes)
       return std::nullopt;
