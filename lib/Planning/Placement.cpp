@@ -56,6 +56,8 @@ private:
     bool needsTile = false;
     /// Whether an unrolled reduction reads it.
     bool isInUnrolled = false;
+    /// Whether its terms are all pairs from operands with fewer axes.
+    bool isOuter = false;
     /// The operations for one element, if all that can be is in registers.
     double weight = 0;
     /// The stages that read it, through nodes in registers.
@@ -68,6 +70,12 @@ private:
     for (const Node *input : node.inputs)
       weight = std::max(weight, states[input->id].weight);
     weight += node.work;
+    state.isOuter =
+        !node.inputs.empty() &&
+        llvm::all_of(node.inputs, [&](const Node *input) {
+          return input->dims != node.domain ||
+                 (input->isPointwise() && states[input->id].isOuter);
+        });
     if (node.kind == Kind::Reduce) {
       AxisSet reduced = node.domain - node.dims;
       double terms = nest.getTileVolume(reduced);
@@ -90,15 +98,12 @@ private:
         node.isPointwise() || placements[node.id].isUnrolled ? weight : 0;
   }
 
-  /// Unrolled, a matrix product is fast only while the terms of one operand
-  /// stay in registers.
+  /// Unrolled, a matrix of products or distances is fast only while the terms
+  /// of one operand stay in registers.
   double getMostUnrolledTerms(const Node &node) const {
-    bool isOuter = node.inputs.size() > 1 &&
-                   llvm::none_of(node.inputs, [&](const Node *input) {
-                     return input->dims == node.domain;
-                   });
     auto half = static_cast<double>(nest.target.vectorRegisters) / 2;
-    return isOuter ? std::min(half, kMaxUnrolledTerms) : kMaxUnrolledTerms;
+    return states[node.id].isOuter ? std::min(half, kMaxUnrolledTerms)
+                                   : kMaxUnrolledTerms;
   }
 
   bool isOrdered(const Node &node) const {

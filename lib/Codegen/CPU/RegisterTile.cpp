@@ -222,14 +222,15 @@ double CostModel::estimateSpills(unsigned stage) const {
 
 /// The cycles of an innermost step that waits for its own last result.
 double CostModel::estimateLatency() const {
-  constexpr double kLatency = 5;
+  constexpr double kLatency = 5, kShortChain = 8;
   // A long chain overlaps little of the next step.
   double cycles = 3 * static_cast<double>(tile.stages.chainLength);
   for (const Output &output : graph.outputs) {
     LoopSet kept = output.access.getLoops();
-    if (tile.getDepth(kept) < tile.nest.size())
-      cycles =
-          std::max(cycles, kLatency * countCopies(~(kept | tile.laneLoop)));
+    double chain = countCopies(~(kept | tile.laneLoop));
+    // A sum that is wholly unrolled overlaps the next one only if it is short.
+    if (tile.getDepth(kept) < tile.nest.size() || chain > kShortChain)
+      cycles = std::max(cycles, kLatency * chain);
   }
   return cycles;
 }
