@@ -8,7 +8,7 @@ import report
 from catalog_torch import SWEEPS
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import EngFormatter, FuncFormatter
 from results import Machine, Results, Row, fastest_peer, mean_speed, speed
 from tables import Rows, series_of
 
@@ -96,7 +96,7 @@ def draw_sweep(axes: Any, points: dict[int, Row]) -> None:
         _, colour, marker = PEER_STYLES[cell.engine]
         axes.plot(cell.point, cell.seconds, marker=marker, color=colour, markersize=4.5)
     axes.set(xscale="log", yscale="log")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: report.duration(value)))
     axes.minorticks_off()
     low, high = axes.get_ylim()
@@ -133,6 +133,7 @@ def draw(results: Results, folder: Path, suffix: str) -> list[Path]:
         rows = results.groups.get(group, {})
         if mean_speed(rows) is None:
             continue
+        folder.mkdir(parents=True, exist_ok=True)
         written.append(folder / f"bench_{group}.{suffix}")
         with matplotlib.rc_context(STYLE):
             chart(rows, results.machine).savefig(written[-1], dpi=120, metadata={"Date": None})
