@@ -39,9 +39,7 @@ public:
       if (!nest.group.axes[axis].isStatic)
         cost.cycles *= 1 + (static_cast<double>(nest.getTile(axis)) / 8192);
     // Enough tasks for a large machine are worth a little time on a small one.
-    auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
-    cost.cycles *=
-        1 + (kIdlePenalty * std::max(1 - (cost.tasks / wanted), 0.0));
+    cost.cycles *= 1 + (kIdlePenalty * (1 - getBusyShare()));
     // A split takes memory, so it has to gain something real, unless a panel
     // takes more anyway.
     if (nest.hasPartials())

@@ -35,9 +35,14 @@ protected:
     if (!nest.group.strips.empty()) {
       phases = nest.group.countStrips();
       // Strips run one after another, so each has to fill a large machine.
-      auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
-      cores *= std::clamp(cost.tasks / wanted, 1 / cores, 1.0);
+      cores *= std::max(getBusyShare(), 1 / cores);
     }
+  }
+
+  /// The share of a large machine that the tasks would fill.
+  double getBusyShare() const {
+    auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
+    return std::min(cost.tasks / wanted, 1.0);
   }
 
   double getSize(int axis) const {

@@ -10,8 +10,6 @@ using namespace mlir::unmat::codegen;
 
 /// Bytes between rows, beyond which the processor does not follow.
 constexpr int64_t kJumpBytes = 1024;
-/// Addresses this far apart share a set of the first-level cache.
-constexpr int64_t kWayBytes = 4096;
 /// Copies of the body between asking and reading: about a trip to memory.
 constexpr int64_t kLeadCopies = 128;
 constexpr int64_t kMaxStepsAhead = 16;

@@ -126,7 +126,7 @@ double CostModel::countLiveCopies(LoopSet loops) const {
 /// Whether the copies of `access` read more lines of one set of the first-level
 /// cache than it holds.
 bool CostModel::crowdsCacheSet(const Access &access) const {
-  constexpr int64_t kWays = 8, kWayBytes = 4096;
+  constexpr int64_t kWays = 8;
   int64_t lines = 1;
   for (auto [stride, unroll] :
        llvm::zip(access.position.strides, tile.unroll)) {
