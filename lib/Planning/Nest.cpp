@@ -2,6 +2,8 @@
 
 #include "unmat/Planning/Nest.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Planning/TopKScratch.h"
 
 using namespace mlir;
@@ -31,6 +33,25 @@ bool unmat::isScannedInBlocks(const Group &group, const Node &scan) {
 
 double unmat::roundToCacheLine(double bytes) {
   return std::ceil(bytes / 64) * 64;
+}
+
+double unmat::getMagnitudeBytes(const Group &group) {
+  bool hasIndex = false, compares = false, sweeps = false;
+  double tensors = 0;
+  for (const std::unique_ptr<Node> &node : group.nodes) {
+    sweeps |= !node->sweeps.empty() && isa<FloatType>(node->type);
+    tensors += node->kind == Kind::Load ? 1 : 0;
+    if (node->kind == Kind::Map)
+      node->op->walk([&](Operation *op) {
+        hasIndex |= isa<IndexOp>(op);
+        compares |= isa<arith::CmpIOp>(op);
+        tensors += isa<tensor::ExtractOp>(op) ? 1 : 0;
+      });
+  }
+  // The search that is running has one line of scratch.
+  return hasIndex && compares && sweeps
+             ? ((tensors + 1) * roundToCacheLine(1)) + kMagnitudePartialBytes
+             : 0;
 }
 
 double Buffer::getBytes() const {

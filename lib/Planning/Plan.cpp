@@ -38,7 +38,8 @@ namespace {
 /// What one kernel does to memory.
 struct Footprint {
   SmallVector<Value> reads, writes;
-  /// Its partial results, and the panel of a loop that it starts.
+  /// Its partial results and magnitudes, and the panel of a loop that it
+  /// starts.
   double ownBytes = 0;
   /// Whether it is in the same loop over strips as the kernel before it.
   bool continuesLoop = false;
@@ -66,7 +67,8 @@ static Footprint getFootprint(ArrayRef<CoreOp> ops, ValueRange results,
                               const Group &group, double partialBytes) {
   bool hasPanel = group.roots.front().store->isPanel;
   return {getTensorsRead(ops), results.drop_front(hasPanel ? 1 : 0),
-          partialBytes + roundToCacheLine(getPanelBytes(group)),
+          partialBytes + roundToCacheLine(getPanelBytes(group)) +
+              getMagnitudeBytes(group),
           !group.strips.empty() && !hasPanel};
 }
 
@@ -368,7 +370,8 @@ private:
   }
 
   LogicalResult refuse(const Need &least, int64_t budget) {
-    bool blamesValue = least.peak.bytes > least.scratchBytes;
+    bool blamesValue =
+        least.peak.bytes > least.scratchBytes && !least.peak.values.empty();
     Value value =
         blamesValue ? least.peak.values.front() : least.hungriest->getResult(0);
     InFlightDiagnostic error = emitError(value.getLoc());

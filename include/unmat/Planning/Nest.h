@@ -68,6 +68,13 @@ bool isScannedInBlocks(const Group &group, const Node &scan);
 /// Every buffer in the workspace starts on a cache line.
 double roundToCacheLine(double bytes);
 
+/// A kernel that may skip tiles first finds the largest magnitude of the
+/// tensors that it reads. Each search has this much room for partial results.
+constexpr double kMagnitudePartialBytes = 256;
+
+/// The most workspace that those searches take.
+double getMagnitudeBytes(const Group &group);
+
 /// Where the value of a node lives.
 struct Placement {
   /// A stage is computed by a tile op. Other nodes are recomputed in registers

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/Iterators.h"
 #include "unmat/Planning/Tiler.h"
 
 using namespace mlir;
@@ -18,7 +19,8 @@ namespace {
 class KernelEmitter {
 public:
   KernelEmitter(ImplicitLocOpBuilder &builder, const Nest &nest)
-      : builder(builder), nest(nest), tiles(builder, nest) {}
+      : builder(builder), nest(nest), tiles(builder, nest),
+        magnitudes(builder, nest) {}
 
   SmallVector<Value> run(ArrayRef<Value> destinations) {
     SmallVector<OpFoldResult> counts;
@@ -43,6 +45,7 @@ public:
     });
     ValueRange results =
         nest.rotates() ? emitPhases(counts, starts) : emitTasks(counts, starts);
+    magnitudes.emit();
     return llvm::map_to_vector(
         nest.group.roots, [&](const Group::Root &root) -> Value {
           if (nest.isPartial(*root.store))
@@ -186,7 +189,7 @@ private:
     Tiles::Range outer = tiles.ranges[sweep.axis];
     auto emitTile = [&](Value offset) {
       tiles.enter(sweep.axis, offset);
-      Value isMasked = createIsMaskedOut(tiles, sweep);
+      Value isMasked = createIsMaskedOut(tiles, sweep, magnitudes);
       if (!isMasked)
         return emitScope(sweep.body);
       Value isNeeded = arith::XOrIOp::create(
@@ -204,6 +207,7 @@ private:
   ImplicitLocOpBuilder &builder;
   const Nest &nest;
   Tiles tiles;
+  Magnitudes magnitudes;
   OpFoldResult chunkLength, chunkEnd;
   scf::ForOp phases;
 };
@@ -262,7 +266,8 @@ SmallVector<Value> unmat::emitKernel(ImplicitLocOpBuilder &builder,
 }
 
 Value unmat::emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
-                           ArrayRef<CoreOp> ops, ArrayRef<Value> destination) {
+                           ArrayRef<CoreOp> ops, ArrayRef<Value> destination,
+                           double partialBytes) {
   SizeHints hints;
   std::unique_ptr<Group> group =
       Group::build(ops, ops.back()->getResult(0), hints);
@@ -271,12 +276,23 @@ Value unmat::emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
           .findFastest({nest.target.isGpu()
                             ? Tiler::Limit::of(nest.target).scratchBytes
                             : nest.getScratchBytes(),
-                        0})
+                        partialBytes})
           .value();
   Value result =
       emitKernel(builder, *Nest::build(*group, tiling.schedule, nest.target),
                  destination)[0];
+  ops.back()->getResult(0).replaceAllUsesWith(result);
   for (CoreOp op : llvm::reverse(ops))
     op.erase();
   return result;
+}
+
+void unmat::eraseDeadScalars(Operation *root) {
+  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    bool isScalarLoop =
+        isa<scf::ForOp>(op) &&
+        llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+    if ((op->getNumRegions() == 0 || isScalarLoop) && isOpTriviallyDead(op))
+      op->erase();
+  });
 }

@@ -30,10 +30,16 @@ SmallVector<Value> emitKernel(ImplicitLocOpBuilder &builder, const Nest &nest,
                               ArrayRef<Value> destinations = {});
 
 /// Builds the kernel of the last of `ops`, which are no part of the plan, in at
-/// most the scratch of `nest`. Erases `ops`, and returns the first result,
-/// written into `destination` unless that is empty.
+/// most the scratch of `nest`, and `partialBytes` for a split. Replaces `ops`,
+/// and returns the first result, written into `destination` unless that is
+/// empty.
 Value emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
-                    ArrayRef<CoreOp> ops, ArrayRef<Value> destination = {});
+                    ArrayRef<CoreOp> ops, ArrayRef<Value> destination = {},
+                    double partialBytes = 0);
+
+/// Erases the scalar ops that were built in vain. Tensors stay as they are:
+/// merging equal `tensor.empty` ops would make bufferization copy.
+void eraseDeadScalars(Operation *root);
 
 /// Merges what the `chunks` of a split wrote for `root`. `partials` has a
 /// tensor for each of the nest's stores, with a first dimension for the chunk.

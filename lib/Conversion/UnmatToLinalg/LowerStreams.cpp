@@ -8,7 +8,6 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/Iterators.h"
 #include "unmat/Conversion/Passes.h"
 #include "unmat/Planning/Strips.h"
 
@@ -101,18 +100,6 @@ static void lowerRequire(RequireOp op) {
       builder, op.getLoc(), op.getCondition(),
       op.formatMessage([](Value value) { return getConstantIntValue(value); }));
   op.erase();
-}
-
-/// Erases the scalar ops that were built in vain. Tensors stay as they are:
-/// merging equal `tensor.empty` ops would make bufferization copy.
-static void eraseDeadScalars(Operation *root) {
-  root->walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    bool isScalarLoop =
-        isa<scf::ForOp>(op) &&
-        llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
-    if ((op->getNumRegions() == 0 || isScalarLoop) && isOpTriviallyDead(op))
-      op->erase();
-  });
 }
 
 namespace {

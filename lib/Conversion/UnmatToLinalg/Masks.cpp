@@ -5,6 +5,9 @@
 // or all false, and a select on such a comparison is known to be a constant.
 // The conditions are IR, evaluated for each tile.
 //
+// A zero hides its other factors only if they are finite, so skipping a tile
+// never changes what an infinity or a NaN reaches.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Masks.h"
@@ -40,8 +43,9 @@ struct Fact {
 
 class MaskAnalysis {
 public:
-  MaskAnalysis(Tiles &tiles, AxisSet unentered)
-      : tiles(tiles), builder(tiles.builder), unentered(unentered) {}
+  MaskAnalysis(Tiles &tiles, AxisSet unentered, Magnitudes &magnitudes)
+      : tiles(tiles), builder(tiles.builder), unentered(unentered),
+        bounds(builder, tiles.nest, magnitudes) {}
 
   /// The condition under which `sink` is left as it is, or null.
   Value findIdle(const Node &sink) {
@@ -56,16 +60,23 @@ public:
     if (!isSum && node->inputs.size() != 1)
       return nullptr;
 
+    ArrayRef<const Node *> factors = node->inputs;
+    if (node->kind == Kind::Scatter)
+      factors =
+          factors.take_front(cast<ContractOp>(&*node->op).getNumFactors());
     Value idle;
-    size_t factors = node->kind == Kind::Scatter
-                         ? cast<ContractOp>(&*node->op).getNumFactors()
-                         : node->inputs.size();
-    for (const Node *input : ArrayRef(node->inputs).take_front(factors))
+    for (auto [position, input] : llvm::enumerate(factors)) {
+      SmallVector<const Node *> hidden(factors);
+      hidden.erase(hidden.begin() + position);
+      if (sink.kind == Kind::ShiftedMerge)
+        llvm::append_range(hidden, llvm::drop_begin(sink.inputs[1]->inputs));
       for (Fact::Case known : visit(*input).cases)
         if (known.when &&
             (node->isShift ? isInfinite(known.constant)
                            : isEqual(known.constant, getIdentity(*node))))
-          idle = either(idle, known.when);
+          if (Value hides = andAreFinite(known.when, hidden))
+            idle = either(idle, hides);
+    }
     return idle;
   }
 
@@ -80,6 +91,19 @@ private:
 
   Value either(Value lhs, Value rhs) {
     return lhs ? arith::OrIOp::create(builder, lhs, rhs) : rhs;
+  }
+
+  /// Null if one of `factors` has no known bound.
+  Value andAreFinite(Value condition, ArrayRef<const Node *> factors) {
+    for (const Node *factor : factors) {
+      if (!isa<FloatType>(factor->type))
+        continue;
+      Value isFinite = bounds.createIsFinite(*factor);
+      if (!isFinite)
+        return nullptr;
+      condition = both(condition, isFinite);
+    }
+    return condition;
   }
 
   static bool isInfinite(Attribute constant) {
@@ -124,7 +148,8 @@ private:
       else if (op.hasTrait<OpTrait::ConstantLike>())
         fact = getUniform(op.getResult(0));
       else if (op.getNumRegions() == 0)
-        fact = transfer(op, llvm::map_to_vector(op.getOperands(), lookUp));
+        fact =
+            transfer(node, op, llvm::map_to_vector(op.getOperands(), lookUp));
       facts[op.getResult(0)] = fact;
     }
     Fact result = lookUp(map.getYieldedValue());
@@ -186,13 +211,13 @@ private:
     return builder.createOrFold<Op>(lhs, rhs);
   }
 
-  Fact transfer(Operation &op, ArrayRef<Fact> operands) {
+  Fact transfer(const Node &node, Operation &op, ArrayRef<Fact> operands) {
     bool hasBounds =
         !operands.empty() &&
         llvm::all_of(operands, [](const Fact &f) { return f.low; });
     Fact fact = hasBounds ? transferBounds(op, operands) : Fact();
     if (fact.cases.empty())
-      fact.cases = transferCases(op, operands);
+      fact.cases = transferCases(node, op, operands);
     fact.cases.truncate(std::min(fact.cases.size(), kMaxCases));
     return fact;
   }
@@ -269,8 +294,7 @@ private:
     return fact;
   }
 
-  /// Whether `constant` decides `op` whatever its other operand is. Like a zero
-  /// off a diagonal, a mask hides the inf and NaN beneath it.
+  /// Whether `constant` decides `op` for any finite value of its other operand.
   static bool absorbs(Operation &op, Fact::Case known) {
     if (isa<arith::OrIOp>(op))
       return known.constant == BoolAttr::get(op.getContext(), true);
@@ -309,7 +333,7 @@ private:
     return loop.getResult(0);
   }
 
-  SmallVector<Fact::Case, 2> transferCases(Operation &op,
+  SmallVector<Fact::Case, 2> transferCases(const Node &node, Operation &op,
                                            ArrayRef<Fact> operands) {
     SmallVector<Fact::Case, 2> cases;
     if (isa<arith::SelectOp>(op)) {
@@ -319,10 +343,17 @@ private:
           cases.push_back({chosen.constant, both(condition.when, chosen.when)});
       return cases;
     }
-    for (const Fact &operand : operands)
-      for (Fact::Case known : operand.cases)
-        if (absorbs(op, known))
+    for (auto [position, operand] : llvm::enumerate(operands)) {
+      for (Fact::Case known : operand.cases) {
+        if (!absorbs(op, known))
+          continue;
+        if (!isa<FloatAttr>(known.constant))
           cases.push_back(known);
+        else if (Value isFinite =
+                     bounds.createIsFinite(node, op.getOperand(1 - position)))
+          cases.push_back({known.constant, both(known.when, isFinite)});
+      }
+    }
     // A softmax's gradient subtracts the maximum that forward saved, and
     // divides by the sum. A row that is hidden whole has -inf - -inf or 0 / 0,
     // so NaN.
@@ -362,6 +393,7 @@ private:
   Tiles &tiles;
   ImplicitLocOpBuilder &builder;
   AxisSet unentered;
+  Bounds bounds;
   DenseMap<const Node *, Fact> nodes;
 };
 
@@ -378,8 +410,10 @@ static AxisSet findInnerAxes(const Scope &scope) {
   return axes;
 }
 
-Value unmat::createIsMaskedOut(Tiles &tiles, const Sweep &sweep) {
-  MaskAnalysis analysis(tiles, findInnerAxes(sweep.body).without(sweep.axis));
+Value unmat::createIsMaskedOut(Tiles &tiles, const Sweep &sweep,
+                               Magnitudes &magnitudes) {
+  MaskAnalysis analysis(tiles, findInnerAxes(sweep.body).without(sweep.axis),
+                        magnitudes);
   Value all;
   for (const Buffer *buffer : sweep.carried) {
     // A loop over a kept axis still has to write its tile, unless that was
