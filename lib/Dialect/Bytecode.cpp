@@ -37,3 +37,18 @@ struct UnmatBytecodeInterface : BytecodeDialectInterface {
 void unmat::addBytecodeInterface(Dialect &dialect) {
   dialect.addInterfaces<UnmatBytecodeInterface>();
 }
+
+LogicalResult unmat::readPin(DialectBytecodeReader &reader, Pin &pin) {
+  FailureOr<const DialectVersion *> version =
+      reader.getDialectVersion<UnmatDialect>();
+  if (failed(version) ||
+      static_cast<const BytecodeVersion *>(*version)->number < 2)
+    return success();
+  uint64_t number = 0;
+  if (failed(reader.readVarInt(number)))
+    return failure();
+  if (number > getMaxEnumValForPin())
+    return reader.emitError() << "unknown pin " << number;
+  pin = static_cast<Pin>(number);
+  return success();
+}

@@ -4,6 +4,7 @@
 #define UNMAT_LIB_DIALECT_BYTECODE_H
 
 #include "mlir/Bytecode/BytecodeImplementation.h"
+#include "unmat/Dialect/UnmatDialect.h"
 
 namespace mlir::unmat {
 
@@ -11,7 +12,7 @@ namespace mlir::unmat {
 /// position, so an op whose attributes have changed must ask its reader for
 /// this. docs/compatibility.md has the steps.
 struct BytecodeVersion : DialectVersion {
-  static constexpr uint64_t kCurrent = 1;
+  static constexpr uint64_t kCurrent = 2;
 
   explicit BytecodeVersion(uint64_t number) : number(number) {}
 
@@ -19,6 +20,9 @@ struct BytecodeVersion : DialectVersion {
 };
 
 void addBytecodeInterface(Dialect &dialect);
+
+/// Reads the pin of a core op, which version 1 does not have.
+LogicalResult readPin(DialectBytecodeReader &reader, Pin &pin);
 
 } // namespace mlir::unmat
 

@@ -2,6 +2,7 @@
 
 #include "unmat/Dialect/CoreOps.h"
 
+#include "Bytecode.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
 
@@ -125,11 +126,12 @@ void ContractOp::build(OpBuilder &builder, OperationState &state,
         builder.getI32IntegerAttr(static_cast<int32_t>(*reduction.scan));
   if (reduction.isReversed)
     properties.reversed = builder.getUnitAttr();
+  properties.pin = reduction.pin;
 }
 
 Reduction ContractOp::getReduction() {
   Reduction reduction = {getCombiner(), getIsUnsigned(), getSlot(), {},
-                         getScan(),     getReversed()};
+                         getScan(),     getReversed(),   getPin()};
   if (std::optional<ArrayRef<int32_t>> scatter = getScatter())
     llvm::append_range(reduction.scatter, *scatter);
   return reduction;

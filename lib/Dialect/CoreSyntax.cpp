@@ -113,6 +113,18 @@ private:
 
 } // namespace
 
+static Pin parsePin(OpAsmParser &parser) {
+  for (Pin pin : {Pin::Pinned, Pin::Repeated})
+    if (!parser.parseOptionalKeyword(stringifyPin(pin)))
+      return pin;
+  return Pin::Free;
+}
+
+static void printPin(OpAsmPrinter &printer, Pin pin) {
+  if (pin != Pin::Free)
+    printer << ' ' << stringifyPin(pin);
+}
+
 static void printExtents(OpAsmPrinter &printer, CoreOp op) {
   printer << " (";
   for (auto [index, extent] : llvm::enumerate(op.getExtents())) {
@@ -141,6 +153,7 @@ static void printAccesses(OpAsmPrinter &printer, CoreOp op) {
 }
 
 ParseResult MapOp::parse(OpAsmParser &parser, OperationState &result) {
+  result.getOrAddProperties<Properties>().pin = parsePin(parser);
   IndexingParser indexing(parser);
   return failure(indexing.parseExtents() ||
                  indexing.parseAccesses<MapOp>(result) ||
@@ -148,6 +161,7 @@ ParseResult MapOp::parse(OpAsmParser &parser, OperationState &result) {
 }
 
 void MapOp::print(OpAsmPrinter &p) {
+  printPin(p, getPin());
   printExtents(p, *this);
   printAccesses(p, *this);
   p << ' ';
@@ -157,6 +171,7 @@ void MapOp::print(OpAsmPrinter &p) {
 ParseResult ContractOp::parse(OpAsmParser &parser, OperationState &result) {
   Builder &builder = parser.getBuilder();
   auto &properties = result.getOrAddProperties<Properties>();
+  properties.pin = parsePin(parser);
   if (!parser.parseOptionalKeyword("unsigned"))
     properties.is_unsigned = builder.getUnitAttr();
 
@@ -199,6 +214,7 @@ ParseResult ContractOp::parse(OpAsmParser &parser, OperationState &result) {
 
 void ContractOp::print(OpAsmPrinter &p) {
   Reduction reduction = getReduction();
+  printPin(p, reduction.pin);
   p << (reduction.isUnsigned ? " unsigned " : " ")
     << stringifyCombiner(reduction.combiner);
   printExtents(p, *this);

@@ -49,6 +49,9 @@ Type unmat::getTensorCoreType(const Nest &nest, const Node &node) {
       node.inputs.size() != 2 || node.reduced.size() != 1 ||
       nest.group.axes[node.reduced[0]].size < kLeastInner)
     return nullptr;
+  // A copy may have too few rows for tensor cores, which round differently.
+  if (node.isRepeated())
+    return nullptr;
   const Node &lhs = *node.inputs[0], &rhs = *node.inputs[1];
   auto getLongest = [&](AxisSet axes) {
     int64_t longest = 0;

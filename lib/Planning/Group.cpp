@@ -21,6 +21,11 @@ int Node::getFastAxis() const {
   return static_cast<int>(factors.back());
 }
 
+bool Node::isRepeated() const {
+  return !isPointwise() && isa<FloatType>(type) && isRounding(combiner) &&
+         CoreOp(op).getPin() == Pin::Repeated;
+}
+
 int Node::getSlotAxis() const {
   return axes[*cast<ContractOp>(&*op).getSlot()];
 }
@@ -34,6 +39,7 @@ std::vector<uint64_t> Node::getStructure() const {
                                  sweeps.getBits(),
                                  static_cast<uint64_t>(along),
                                  isReversed ? 1U : 0U,
+                                 isRepeated() ? 1U : 0U,
                                  map.getRank()};
   auto append = [&](const auto &range) {
     words.push_back(llvm::size(range));

@@ -14,7 +14,8 @@ Tiler::Tiler(const Group &group, const Target &target,
   for (const std::unique_ptr<Node> &node : group.nodes)
     copies[node->op] += node->isRounded();
   for (const std::unique_ptr<Node> &node : group.nodes)
-    if (node->isRounded() && (copies[node->op] > 1 || isRecomputed(node->op)))
+    if (node->isRounded() &&
+        (node->isRepeated() || copies[node->op] > 1 || isRecomputed(node->op)))
       fixOrder(*node);
   for (auto [axis, tile] : llvm::zip_equal(group.axes, fixed))
     if (axis.isWhole)
@@ -59,8 +60,11 @@ void Tiler::keepScansWhole() {
 /// Takes blocks of consecutive terms, innermost axes first.
 void Tiler::fixOrder(const Node &node) {
   ordered = ordered | AxisSet::of(node.reduced);
-  // A tile op cuts one long axis into blocks itself.
-  if (node.reduced.size() == 1)
+  // A tile op cuts one long axis into blocks itself. But a shifted sum changes
+  // its shift at each tile, which shows in its last bits.
+  bool dependsOnTiles =
+      node.sweeps.empty() && CoreOp(node.op).getPin() != Pin::Free;
+  if (node.reduced.size() == 1 && !dependsOnTiles)
     return;
   int64_t room = kSumBlock;
   for (int reduced : llvm::reverse(node.reduced)) {

@@ -16,7 +16,9 @@ def Unmat_CoreOpInterface : OpInterface<"CoreOp"> {
     InterfaceMethod<"", "::mlir::Operation::operand_range", "getDynamicExtents">,
     InterfaceMethod<"", "::llvm::ArrayRef<int64_t>", "getStaticExtents">,
     InterfaceMethod<"", "::mlir::ArrayAttr", "getInputMaps">,
-    InterfaceMethod<"", "::mlir::ArrayAttr", "getResultMaps">
+    InterfaceMethod<"", "::mlir::ArrayAttr", "getResultMaps">,
+    InterfaceMethod<"", "::mlir::unmat::Pin", "getPin">,
+    InterfaceMethod<"", "void", "setPin", (ins "::mlir::unmat::Pin":$pin)>
   ];
   let extraSharedClassDeclaration = [{
     unsigned getNumIndices() { return $_op.getStaticExtents().size(); }

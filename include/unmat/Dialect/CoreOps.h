@@ -19,10 +19,16 @@ struct Reduction {
   SmallVector<unsigned, 1> scatter = {};
   std::optional<unsigned> scan = std::nullopt;
   bool isReversed = false;
+  Pin pin = Pin::Free;
 };
 
 /// Whether the combiner has one result, and merges by one scalar op.
 inline bool isPlain(Combiner combiner) { return combiner <= Combiner::Min; }
+
+/// Whether merging floats rounds, so that the order of the terms shows.
+inline bool isRounding(Combiner combiner) {
+  return combiner <= Combiner::Product || combiner == Combiner::ShiftedSum;
+}
 
 inline bool isTopK(Combiner combiner) {
   return combiner == Combiner::Largest || combiner == Combiner::Smallest;

@@ -15,7 +15,8 @@ class Unmat_CoreOp<string mnemonic, list<Trait> traits = []>
                       Variadic<Index>:$dynamic_extents,
                       DenseI64ArrayAttr:$static_extents,
                       Unmat_FactorMapArrayAttr:$input_maps,
-                      Unmat_FactorMapArrayAttr:$result_maps);
+                      Unmat_FactorMapArrayAttr:$result_maps,
+                      Unmat_PinProp:$pin);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 1;
 }
@@ -30,6 +31,15 @@ def Unmat_MapOp : Unmat_CoreOp<"map", [SingleBlock]> {
     and `complex` ops, `scf.if`, `unmat.index` and `unmat.checked_index`. It may
     use scalars from outside, and gather with `tensor.extract`, whose position
     must be in range wherever it runs.
+
+    A keyword after the op's name fixes the bits of a float result.
+    `--unmat-normalize` pins what a comparison, a rounding or a selection in the
+    same function depends on. A front end adds what only it can know.
+
+    | Keyword | Says | Effect |
+    |---|---|---|
+    | `pinned` | The last bits of the result decide something. | The arithmetic of the region stays as written, and every reader gets the same bits. |
+    | `repeated` | The same, and another op or function computes the result too. | In a contraction, the terms also stay as written and merge in a fixed order. |
 
     ```mlir
     %tiled = unmat.map (i: %count, j: 3) %x[j] -> [(i, j)]
@@ -63,7 +73,8 @@ def Unmat_ContractOp : Unmat_CoreOp<"contract"> {
   let description = [{
     A *term* is the product of one element of each input, from left to right.
     The combiner merges the terms over the indices that the first result omits.
-    An index may appear in no input.
+    An index may appear in no input. The op may be `pinned` or `repeated`, as
+    `unmat.map` may.
 
     | Combiner | Results |
     |---|---|

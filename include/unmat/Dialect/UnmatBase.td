@@ -72,6 +72,19 @@ def Unmat_Combiner : I32EnumAttr<"Combiner", "How a contraction merges its terms
   let cppNamespace = "::mlir::unmat";
 }
 
+def Unmat_Pin : I32Enum<"Pin", "How far the bits of a result are fixed", [
+  I32EnumCase<"Free", 0, "free">,
+  I32EnumCase<"Pinned", 1, "pinned">,
+  I32EnumCase<"Repeated", 2, "repeated">
+]> {
+  let cppNamespace = "::mlir::unmat";
+}
+
+def Unmat_PinProp : EnumProp<Unmat_Pin> {
+  let defaultValue = "::mlir::unmat::Pin::Free";
+  let readFromMlirBytecode = "return readPin($_reader, $_storage);";
+}
+
 def Unmat_ReduceKind : I32EnumAttr<"ReduceKind", "What a reduction or a scan computes", [
   I32EnumAttrCase<"Sum", 0, "sum">,
   I32EnumAttrCase<"Product", 1, "product">,

@@ -112,6 +112,9 @@ struct Node {
     return kind == Kind::Reduce && isa<FloatType>(type) &&
            combiner <= Combiner::Product;
   }
+  /// Whether it is such a reduction, and another op computes it too. Tasks, and
+  /// strips, must then not divide its terms.
+  bool isRepeated() const;
   /// The node whose state this is: a Companion's input, or else itself.
   const Node &getOwner() const {
     return kind == Kind::Companion ? *inputs.front() : *this;

@@ -43,6 +43,8 @@ static bool isLarge(const PlainProduct &product, SizeHints &hints) {
 /// Whether another stream may hold a copy of the product, whose bits must then
 /// be the same as here.
 static bool isRecomputed(const PlainProduct &product, StreamOp own) {
+  if (ContractOp(product.contract).getPin() == Pin::Repeated)
+    return true;
   auto reads = [](StreamOp stream, Value tensor) {
     return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
       return stream->isAncestor(user);

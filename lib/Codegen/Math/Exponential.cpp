@@ -52,15 +52,13 @@ static Reduced reduce(Real x, std::optional<Real> tail = std::nullopt) {
 /// Beyond this in either direction, e^x and e^x / 2 are 0 or infinite.
 static double getSaturation(Real x) { return x.pick(110, 750); }
 
-/// The shortest f32 sequence, given FMA. Flooring keeps 2^n in range for every
-/// normal result, so one product scales it.
+/// The shortest f32 sequence, given FMA.
 static Real expByFlooring(Real x) {
-  x = clamp(x, hasAvx512(x) ? -getSaturation(x) : -88, 89);
+  x = clamp(x, -getSaturation(x), 89);
   ArrayRef<double> parts = x.pick(kLog2OfE);
   Real whole = floor(x * parts[0]);
   Real fraction = mulAdd(x, parts[1], mulAdd(x, parts[0], -whole));
-  Real mantissa = exp2OfFraction(fraction);
-  return hasAvx512(x) ? scale(mantissa, whole) : mantissa * powerOfTwo(whole);
+  return scale(exp2OfFraction(fraction), whole);
 }
 
 /// 2^n 2^f, with an f that is exact enough for the instruction. Only n is

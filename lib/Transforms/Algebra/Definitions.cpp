@@ -3,6 +3,7 @@
 #include "ExprBuilder.h"
 
 #include "mlir/Dialect/Complex/IR/Complex.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -123,7 +124,10 @@ static std::pair<int64_t, unsigned> getRank(Expr atom) {
 
 Exprs ExprBuilder::define(Formula formula) {
   Exprs &operands = formula.operands;
+  llvm::SaveAndRestore inherited(
+      pin, formula.pinsOperands() ? std::max(pin, formula.pin) : pin);
   if (formula.isMap()) {
+    formula.pin = pin;
     operands.front() = hoistInvariants(operands.front());
     return isAtom(operands.front()) ? operands : intern(formula);
   }
@@ -168,10 +172,11 @@ Exprs ExprBuilder::intern(const Formula &formula) {
 
   Definition candidate;
   static_cast<Formula &>(candidate) = substitute(formula, indices, numbered);
-  // Where no position is reported, the order of reduced indices means nothing.
+  // The order of reduced indices means something only where a position is
+  // reported, or where copies must add their terms alike.
   bool isShifted = formula.combiner == Combiner::ShiftedSum;
   bool hasOneResult = formula.isMap() || isPlain(*formula.combiner);
-  if (hasOneResult || isShifted)
+  if ((hasOneResult || isShifted) && formula.pin != Pin::Repeated)
     candidate.reduced = intersect(numbered, candidate.reduced);
 
   llvm::FoldingSetNodeID id;
@@ -186,6 +191,7 @@ Exprs ExprBuilder::intern(const Formula &formula) {
       definition->depth = std::max(definition->depth, use->source->depth + 1);
     definitions.InsertNode(definition, slot);
   }
+  definition->raisePin(formula.pin);
 
   Exprs results;
   for (unsigned result : llvm::seq(hasOneResult ? 1U : 2U)) {

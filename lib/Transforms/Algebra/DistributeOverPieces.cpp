@@ -39,7 +39,7 @@ struct Joined {
 
 class Distributor {
 public:
-  explicit Distributor(Graph &graph) : graph(graph) {}
+  explicit Distributor(Graph &graph) : graph(graph), uses(graph.getUses()) {}
 
   Expr rewrite(const Formula &formula) {
     budget = kMaxPieces;
@@ -59,6 +59,7 @@ private:
   Expr distribute(const Formula &formula, unsigned depth);
 
   Graph &graph;
+  UseMap uses;
   size_t budget = 0;
 };
 
@@ -137,9 +138,15 @@ StringRef Distributor::findObstacle(const Formula &formula,
   auto count = static_cast<double>(joined.pieces.size());
   if (joined.pieces.size() > budget)
     return "it has too many pieces";
-  if (2 * estimateContent(joined.atom, 0) > size &&
-      (formula.isMap() || joined.pieces.size() > kMaxDensePieces ||
-       result * count > size))
+  bool isDense = 2 * estimateContent(joined.atom, 0) > size;
+  // The other copies must be cut in the same way, whatever their sizes, and
+  // they see no pieces in a result that they read from memory.
+  if (formula.pin == Pin::Repeated && formula.roundsTerms() &&
+      llvm::is_contained(formula.reduced, joined.index) &&
+      (isDense || uses.lookup(joined.atom->source).isOutput))
+    return "other copies of the sum must have the same bits";
+  if (isDense && (formula.isMap() || joined.pieces.size() > kMaxDensePieces ||
+                  result * count > size))
     return "its pieces are dense, so little would be saved";
 
   // Whatever is sliced or concatenated must be stored.

@@ -7,8 +7,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "Linear.h"
+#include "Precision.h"
 #include "Products.h"
 #include "Rules.h"
+
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -55,7 +58,7 @@ private:
   Expr applyDelta(Formula formula, unsigned operand, const Delta &delta);
   Expr scatter(Formula formula, const Delta &delta, Expr inRange);
   bool isSparse(Expr node, ArrayRef<Expr> reduced, bool isHidden);
-  bool hasStructure(Expr factor, ArrayRef<Expr> reduced);
+  bool isWorthDistributing(Expr addition, ArrayRef<Expr> reduced);
   Expr mergeScatter(Formula formula, unsigned operand);
   Expr distribute(const Formula &formula, unsigned operand);
   Expr eliminate(const Formula &formula);
@@ -245,44 +248,81 @@ Expr Eliminator::mergeScatter(Formula formula, unsigned operand) {
   return finish(formula);
 }
 
-bool Eliminator::hasStructure(Expr factor, ArrayRef<Expr> reduced) {
-  return exposeDelta(factor, reduced) ||
-         FactorSearch(graph, FactorSearch::Reach::Linear)
-             .run(factor, [&](Expr node, bool) {
-               return isSparse(node, reduced, true) ? node : nullptr;
-             });
+static bool findFactor(Graph &graph, Expr product,
+                       function_ref<bool(Expr)> matches) {
+  return FactorSearch(graph, FactorSearch::Reach::Linear)
+      .run(product,
+           [&](Expr node, bool) { return matches(node) ? node : nullptr; });
 }
 
-/// (a + b) * c = a * c + b * c, when a or b has a delta or is sparse.
-Expr Eliminator::distribute(const Formula &formula, unsigned operand) {
-  auto isSubtracted = [&](Expr term) { return isNegative(graph, term); };
-  auto isStructuredSum = [&](auto &self, Expr node, unsigned depth) -> bool {
-    if (!node->isAddition() || llvm::any_of(node->operands, isSubtracted))
-      return false;
-    return llvm::any_of(node->operands, [&](Expr term) {
-      return hasStructure(term, formula.reduced) ||
-             (depth > 0 && self(self, graph.open(term), depth - 1));
-    });
+/// Whether some addend has a delta or is sparse, and taking the addends apart
+/// saves an order of work. A delta beside a dense addend does not: adding it
+/// element by element costs less than a wider sum would.
+bool Eliminator::isWorthDistributing(Expr addition, ArrayRef<Expr> reduced) {
+  constexpr unsigned kMaxDepth = 3;
+  bool hasDelta = false, hasScatter = false, hasDense = false;
+  auto visit = [&](auto &self, Expr term, unsigned depth) -> void {
+    Expr node = graph.open(term);
+    if (node->isAddition() && depth < kMaxDepth &&
+        llvm::none_of(
+            node->operands,
+            [&](Expr addend) { return isNegative(graph, addend); })) {
+      for (Expr addend : node->operands)
+        self(self, addend, depth + 1);
+    } else if (depth > 0 && exposeDelta(term, reduced)) {
+      hasDelta = true;
+    } else if (depth > 0 && findFactor(graph, term, [&](Expr factor) {
+                 return isSparse(factor, reduced, true);
+               })) {
+      hasScatter = true;
+    } else {
+      // A sum or an outer product may still be applied factor by factor.
+      hasDense |= !findFactor(graph, term, [&](Expr factor) {
+        auto isSmaller = [&](Expr own) {
+          return own->indices.size() < addition->indices.size();
+        };
+        return (factor->source && factor->source->isSum() &&
+                factor->source->operands.size() > 1) ||
+               (factor->indices == term->indices &&
+                (isSmaller(factor) ||
+                 (factor->isProduct() &&
+                  llvm::all_of(factor->operands, isSmaller))));
+      });
+    }
   };
+  visit(visit, addition, 0);
+  return hasScatter || (hasDelta && !hasDense);
+}
 
+/// (a + b) * c = a * c + b * c, when a or b has a delta or is sparse. The two
+/// may cancel, so their sums are taken in a wider type.
+Expr Eliminator::distribute(const Formula &formula, unsigned operand) {
+  // Converting a complex number would hide its delta.
+  Type wide = isa<FloatType>(formula.getType())
+                  ? getWorkingType(formula.getType())
+                  : formula.getType();
   Exprs sums;
   for (unsigned side : {0, 1}) {
     Formula part = formula;
+    FactorSearch own(graph, FactorSearch::Reach::Linear);
     part.operands[operand] =
-        FactorSearch(graph, FactorSearch::Reach::Linear)
-            .run(formula.operands[operand], [&](Expr node, bool) -> Expr {
-              return isStructuredSum(isStructuredSum, node, 2)
-                         ? node->operands[side]
-                         : nullptr;
-            });
+        own.run(formula.operands[operand], [&](Expr node, bool) -> Expr {
+          return node->isAddition() &&
+                         isWorthDistributing(node, formula.reduced)
+                     ? node->operands[side]
+                     : nullptr;
+        });
     if (!part.operands[operand])
       return nullptr;
+    for (Expr &factor : part.operands)
+      factor = widenProduct(graph, factor, wide);
     sums.push_back(finish(part));
   }
   if (const Definition *source = formula.operands[operand]->source)
     graph.remark(source->loc, "never built: the diagonal part of this sum is "
                               "multiplied by itself");
-  return graph.store(graph.add(sums[0], sums[1]));
+  return graph.store(
+      graph.convert(graph.add(sums[0], sums[1]), formula.getType()));
 }
 
 static StringRef describe(const Delta &delta) {
@@ -306,6 +346,10 @@ Expr Eliminator::eliminate(const Formula &formula) {
           removeDelta(factor, formula.reduced, kind, delta);
       if (!rest.operands[operand])
         continue;
+      // What is left of the maps around the delta is as pinned as they were.
+      llvm::SaveAndRestore pin(graph.pin);
+      for (const Definition *map : search.maps)
+        graph.pin = std::max(graph.pin, map->pin);
       if (factor->source)
         graph.remark(factor->source->loc,
                      "never built: this value is zero off a diagonal, so " +
@@ -313,6 +357,9 @@ Expr Eliminator::eliminate(const Formula &formula) {
       return applyDelta(rest, operand, *delta);
     }
   }
+  // Another copy may read the scatter or the addition from memory.
+  if (formula.pin == Pin::Repeated)
+    return nullptr;
   for (unsigned operand : llvm::seq(formula.operands.size())) {
     if (Expr merged = mergeScatter(formula, operand))
       return merged;

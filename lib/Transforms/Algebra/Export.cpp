@@ -287,6 +287,7 @@ Value Exporter::emit(const Output &output) {
         emit(formula,
              layout == layouts.end() ? chooseLayout(formula) : layout->second,
              definition->loc);
+    op.op.setPin(definition->pin);
     emitted.try_emplace(definition, std::move(op));
   }
 

@@ -105,6 +105,17 @@ struct Formula {
     return !placed.empty() && !isScan() && isPlain(*combiner);
   }
   Type getType() const { return operands.front()->type; }
+  /// Whether the bits of the result depend on the order of its terms.
+  bool roundsTerms() const {
+    return combiner && isRounding(*combiner) && !getType().isIntOrIndex();
+  }
+  bool isPinned() const { return pin != Pin::Free; }
+  /// Whether the pin holds for the operands too. That of a sum which is
+  /// computed once does not.
+  bool pinsOperands() const {
+    return roundsTerms() ? pin == Pin::Repeated : isPinned();
+  }
+  void raisePin(Pin least) const { pin = std::max(pin, least); }
   /// All indices, in the order in which they first appear.
   Exprs getIndices() const;
   Exprs getKept() const;
@@ -119,6 +130,9 @@ struct Formula {
   /// a scan runs along. No position can be substituted for these.
   Exprs placed;
   Scan scan = Scan::None;
+  /// No part of the identity: equal definitions share the highest of their
+  /// pins.
+  mutable Pin pin = Pin::Free;
 };
 
 /// A formula whose indices are numbered from zero as they appear.
@@ -145,6 +159,12 @@ Exprs getIndices(ArrayRef<Expr> exprs);
 
 /// Visits each node once, parents first, and its operands if `visit` agrees.
 void walk(ArrayRef<Expr> roots, function_ref<bool(Expr)> visit);
+
+/// Whether two elements are of one tensor, at whatever positions.
+inline bool readsSameValue(Expr lhs, Expr rhs) {
+  return lhs->isElement() && lhs->source == rhs->source &&
+         lhs->value == rhs->value && lhs->number == rhs->number;
+}
 
 /// A float of under 32 bits, which kernels widen and round again.
 inline bool isNarrowFloat(Type type) {

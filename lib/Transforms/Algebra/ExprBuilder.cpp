@@ -287,6 +287,14 @@ Expr ExprBuilder::convert(Expr expr, Type type) {
     return expr;
   if (type.isIntOrIndex())
     return apply<arith::IndexCastOp>(expr, type);
+  if (auto complex = dyn_cast<ComplexType>(type)) {
+    Type from = cast<ComplexType>(expr->type).getElementType();
+    Type to = complex.getElementType();
+    return apply<complex::CreateOp>(
+        {convert(apply<complex::ReOp>(expr, from), to),
+         convert(apply<complex::ImOp>(expr, from), to)},
+        type);
+  }
   if (type.getIntOrFloatBitWidth() > expr->type.getIntOrFloatBitWidth())
     return apply<arith::ExtFOp>(expr, type);
   return apply<arith::TruncFOp>(expr, type);

@@ -18,6 +18,8 @@ public:
 
   /// The source location of whatever is made next.
   Location loc;
+  /// The least pin of the maps that are made next.
+  Pin pin = Pin::Free;
 
   //===--- Leaves (ExprBuilder.cpp) ---------------------------------------===//
 
@@ -54,7 +56,8 @@ public:
   Expr add(Expr lhs, Expr rhs);
   Expr multiply(Expr lhs, Expr rhs);
   Expr multiply(ArrayRef<Expr> factors);
-  /// From one float type to another, or between `index` and an integer.
+  /// From one float or complex type to another, or between `index` and an
+  /// integer.
   Expr convert(Expr expr, Type type);
 
   /// `expr` on other operands.

@@ -24,10 +24,13 @@ public:
 
 private:
   bool isPrivate(Expr expr) const {
-    return !expr->source || uses.lookup(expr->source).isSingle();
+    return !expr->source ||
+           (uses.lookup(expr->source).isSingle() && !expr->source->isPinned());
   }
-  /// Matches `c * x` and `-x`, and returns `x` and the constant.
-  std::optional<std::pair<Expr, double>> matchScaled(Expr expr);
+  std::optional<Scaled> matchScaled(Expr expr) const {
+    return isPrivate(expr) ? algebra::matchScaled(graph.open(expr))
+                           : std::nullopt;
+  }
   Expr scale(Expr expr, double factor);
   Expr scaleOperand(Expr sum);
   /// What was `old`, at its location.
@@ -40,19 +43,6 @@ private:
 } // namespace
 
 static bool isSum(Expr expr) { return expr->source && expr->source->isSum(); }
-
-std::optional<std::pair<Expr, double>> BaseChanger::matchScaled(Expr expr) {
-  if (!isPrivate(expr))
-    return std::nullopt;
-  Expr body = graph.open(expr);
-  if (body->is<arith::NegFOp>())
-    return {{body->operands[0], -1}};
-  if (body->is<arith::MulFOp>())
-    for (unsigned side : {0, 1})
-      if (std::optional<APFloat> factor = body->operands[side]->getFloat())
-        return {{body->operands[1 - side], factor->convertToDouble()}};
-  return std::nullopt;
-}
 
 Expr BaseChanger::replace(Expr old, const Formula &formula) {
   llvm::SaveAndRestore here(graph.loc, old->source ? Location(old->source->loc)
@@ -80,8 +70,7 @@ Expr BaseChanger::scaleOperand(Expr sum) {
   });
   if (2 * getCost(operand) > graph.estimate(sum->indices))
     return nullptr;
-  auto [unscaled, factor] =
-      matchScaled(operand).value_or(std::pair(operand, 1));
+  auto [unscaled, factor] = matchScaled(operand).value_or(Scaled{operand, 1});
   Expr scaled = scale(unscaled, factor);
   if (!scaled)
     return nullptr;
@@ -96,8 +85,8 @@ Expr BaseChanger::rewrite(Expr exp) {
   double factor = 1;
   for (unsigned step = 0; step < kMaxMultipliers; ++step) {
     if (auto scaled = matchScaled(sum)) {
-      sum = scaled->first;
-      factor *= scaled->second;
+      sum = scaled->value;
+      factor *= scaled->factor;
     }
   }
   if (!isSum(sum))
@@ -113,17 +102,55 @@ Expr BaseChanger::rewrite(Expr exp) {
   return graph.apply<math::Exp2Op>(replace(argument, Formula::map(scaled)));
 }
 
+/// Whether the time that a rounded reciprocal saves is worth its error. A mean
+/// that the caller sees, or a small one, is better exact.
+static bool isWorthRounding(Graph &graph, const Definition &map,
+                            const UseMap &uses) {
+  return !map.isPinned() && !uses.lookup(&map).isOutput &&
+         graph.estimate(map.getKept()) >= kLargeElements;
+}
+
+/// The definitions that a quotient or a logarithm is computed from, with no exp
+/// between. Their denormals count, which exp2 may take for zero.
+static DenseSet<const Definition *> findMagnified(const Graph &graph) {
+  DenseSet<const Definition *> magnified;
+  SmallVector<const Definition *> definitions = graph.getDefinitions();
+  for (const Definition *definition : llvm::reverse(definitions)) {
+    bool magnifies = false, hasExp = false;
+    walk(definition->operands, [&](Expr node) {
+      magnifies |= node->is<math::LogOp>() ||
+                   (node->is<arith::DivFOp>() && node->operands[1]->readsData);
+      hasExp |= node->is<math::ExpOp>();
+      return true;
+    });
+    if (magnifies)
+      magnified.insert(definition);
+    if (magnifies || (magnified.contains(definition) && !hasExp))
+      for (Expr read : definition->reads)
+        magnified.insert(read->source);
+  }
+  return magnified;
+}
+
 void algebra::foldScales(Graph &graph, bool strict) {
-  graph.rewriteScalars([&](Expr node) -> Expr {
-    Expr reciprocal = getReciprocalOfDivisor(graph, node, /*exact=*/strict);
+  UseMap uses = graph.getUses();
+  graph.rewriteScalars([&](Expr node, const Definition &map) -> Expr {
+    if (!node->is<arith::DivFOp>())
+      return nullptr;
+    bool exact = strict || !isWorthRounding(graph, map, uses);
+    Expr reciprocal = getReciprocalOfDivisor(graph, node, exact);
     return reciprocal ? graph.multiply(node->operands[0], reciprocal) : nullptr;
   });
   if (strict)
     return;
   BaseChanger changer(graph);
-  graph.rewriteScalars([&](Expr node) -> Expr {
+  DenseSet<const Definition *> magnified = findMagnified(graph);
+  graph.rewriteScalars([&](Expr node, const Definition &map) -> Expr {
     // Scaling an operand of a narrow type would round it once more.
     bool isWide = node->type.isF32() || node->type.isF64();
-    return node->is<math::ExpOp>() && isWide ? changer.rewrite(node) : nullptr;
+    return node->is<math::ExpOp>() && isWide && !map.isPinned() &&
+                   !magnified.contains(&map)
+               ? changer.rewrite(node)
+               : nullptr;
   });
 }

@@ -97,8 +97,12 @@ void Graph::rewrite(
                         node->source->getParameters(node->number), positions);
     });
   };
-  auto enter = [&](const Definition *definition) {
+  auto moveTo = [&](const Definition *definition) {
     loc = definition->loc;
+    pin = definition->pinsOperands() ? definition->pin : Pin::Free;
+  };
+  auto enter = [&](const Definition *definition) {
+    moveTo(definition);
     std::optional<Formula> own = before(*definition);
     if (!own)
       untouched.insert(definition);
@@ -106,7 +110,7 @@ void Graph::rewrite(
     return getSources((formulas[definition] = formula).operands);
   };
   auto leave = [&](const Definition *definition) {
-    loc = definition->loc;
+    moveTo(definition);
     Formula formula = std::move(formulas[definition]);
     for (Expr &operand : formula.operands)
       operand = update(update, operand);
@@ -116,8 +120,13 @@ void Graph::rewrite(
     else if (!untouched.contains(definition) ||
              formula.operands != definition->operands)
       results[definition] = define(formula);
+    // Whatever stands for a pinned value decides the same things.
+    for (Expr result : results.lookup(definition))
+      if (result->source)
+        result->source->raisePin(std::min(definition->pin, Pin::Pinned));
   };
   searchDepthFirst(getSources(getElements(outputs)), enter, leave);
+  pin = Pin::Free;
   for (Output &output : outputs) {
     loc = output.value.getLoc();
     output.element = store(update(update, output.element));
@@ -140,7 +149,7 @@ void Graph::replaceFromInputs(function_ref<Exprs(const Formula &)> rule) {
   rewrite([](const Definition &) { return std::nullopt; }, rule);
 }
 
-void Graph::rewriteScalars(function_ref<Expr(Expr)> rule) {
+void Graph::rewriteScalars(function_ref<Expr(Expr, const Definition &)> rule) {
   rewriteFromOutputs(
       [&](const Definition &definition) -> std::optional<Formula> {
         if (!definition.isMap())
@@ -153,7 +162,7 @@ void Graph::rewriteScalars(function_ref<Expr(Expr)> rule) {
               node, llvm::map_to_vector(node->operands, [&](Expr operand) {
                 return self(self, operand);
               }));
-          Expr replaced = rule(rebuilt);
+          Expr replaced = rule(rebuilt, definition);
           return done[node] = replaced ? replaced : rebuilt;
         };
         return Formula::map(visit(visit, definition.operands.front()));

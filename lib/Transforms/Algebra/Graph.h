@@ -57,7 +57,7 @@ public:
   /// The same with an atom for each result, or none.
   void replaceFromInputs(function_ref<Exprs(const Formula &)> rule);
   /// Asks `rule` for a replacement of each node of each map, operands first.
-  void rewriteScalars(function_ref<Expr(Expr)> rule);
+  void rewriteScalars(function_ref<Expr(Expr, const Definition &)> rule);
 
   void remark(Location at, const Twine &message) const;
 

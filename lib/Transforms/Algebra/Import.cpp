@@ -302,6 +302,7 @@ void Importer::importOp(CoreOp op, ArrayRef<SmallVector<Extent, 2>> parts) {
   } else {
     formula = importReduction(cast<ContractOp>(*op), inputs);
   }
+  formula.pin = op.getPin();
 
   for (auto [result, element] :
        llvm::zip_equal(op->getResults(), graph.define(formula)))

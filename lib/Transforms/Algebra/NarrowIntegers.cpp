@@ -102,5 +102,6 @@ Expr IntegerNarrower::narrow(Expr integer, unsigned depth) {
 
 void algebra::narrowIntegers(Graph &graph) {
   IntegerNarrower narrower(graph);
-  graph.rewriteScalars([&](Expr node) { return narrower.rewrite(node); });
+  graph.rewriteScalars(
+      [&](Expr node, const Definition &) { return narrower.rewrite(node); });
 }

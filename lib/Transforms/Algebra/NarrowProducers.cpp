@@ -4,6 +4,9 @@
 // positions. Going from the outputs to the inputs, all reads of a value are
 // known by the time that it is reached, so it is decided once.
 //
+// A pinned value that is thereby computed more than once becomes repeated, so
+// that `s > s.diag()` compares each score with the same bits.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Rules.h"
@@ -55,7 +58,7 @@ private:
   }
   void measure(const Definition *definition);
   void demand(Expr expr);
-  Expr computePart(Part part);
+  Expr computePart(Part part, Pin pin);
   bool decide(const Definition *definition);
 
   Graph &graph;
@@ -119,14 +122,15 @@ void Narrower::demand(Expr expr) {
 }
 
 /// Null if the part cannot be computed by itself.
-Expr Narrower::computePart(Part part) {
+Expr Narrower::computePart(Part part, Pin pin) {
   auto [read, guard] = part;
   if (std::max(read->height, guard->height) > kMaxHeight ||
       !subtract(guard->indices, read->indices).empty())
     return nullptr;
   if (read->source->isScan())
-    return computeScanPart(graph, read, guard);
+    return computeScanPart(graph, read, guard, pin);
   Formula formula = graph.expand(read);
+  formula.pin = pin;
   for (Expr &operand : formula.operands)
     if (!graph.isAtom(operand))
       operand = graph.branch(guard, operand, graph.number(0, operand->type));
@@ -144,6 +148,21 @@ static bool onlyMoves(const Definition *definition) {
   Expr body = definition->operands.front();
   return definition->isMap() && body->isElement() &&
          !isAtPositionsFromData(body);
+}
+
+/// Pins the operand of a sum that has become repeated, back to the nearest
+/// sums.
+static void pinTerms(const Definition *operand) {
+  SmallVector<const Definition *> pending = {operand};
+  while (!pending.empty()) {
+    const Definition *next = pending.pop_back_val();
+    if (next->isPinned() || next->getType().isIntOrIndex())
+      continue;
+    next->raisePin(Pin::Pinned);
+    if (next->pinsOperands())
+      for (Expr read : next->reads)
+        pending.push_back(read->source);
+  }
 }
 
 /// Returns whether the value's parts are computed by themselves.
@@ -166,12 +185,15 @@ bool Narrower::decide(const Definition *definition) {
                                  : kMaxCopies))
     return refuse("there are too many of them");
 
+  bool isCopied = demand.isWhole || demand.parts.size() > 1;
+  Pin pin =
+      isCopied && definition->isPinned() ? Pin::Repeated : definition->pin;
   Exprs copies;
   double total = 0;
   bool gathers = false;
   graph.loc = definition->loc;
   for (Part part : demand.parts) {
-    Expr copy = computePart(part);
+    Expr copy = computePart(part, pin);
     if (!copy)
       return refuse("their positions depend on too much");
     // Users that read the same part share it.
@@ -205,6 +227,10 @@ bool Narrower::decide(const Definition *definition) {
 
   for (auto [part, copy] : llvm::zip_equal(demand.parts, copies))
     replacements[part] = copy;
+  definition->raisePin(pin);
+  if (definition->pinsOperands())
+    for (Expr read : definition->reads)
+      pinTerms(read->source);
   graph.remark(
       definition->loc,
       demand.isWhole

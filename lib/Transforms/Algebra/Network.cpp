@@ -2,29 +2,38 @@
 
 #include "Network.h"
 
+#include "FuseFactors.h"
+#include "Precision.h"
 #include "Products.h"
-#include "mlir/Dialect/Math/IR/Math.h"
 #include "unmat/Planning/ContractionOrder.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
 /// Whether `body` is a product as it stands, so that merging it loses nothing.
-static bool isPlainProduct(Graph &graph, Expr body) {
-  return body->isProduct() || body->is<arith::NegFOp>() ||
-         getReciprocalOfDivisor(graph, body, /*exact=*/false);
+static bool isPlainProduct(Expr body) {
+  return body->isProduct() || matchScaled(body);
 }
 
-bool algebra::canBeRoot(Graph &graph, const Definition &definition) {
-  return definition.isSum() ||
-         (definition.isMap() &&
-          isPlainProduct(graph, definition.operands.front()));
+bool algebra::canBeRoot(const Definition &definition) {
+  if (definition.isSum())
+    return definition.pin != Pin::Repeated;
+  return definition.isMap() && !definition.isPinned() &&
+         isPlainProduct(definition.operands.front());
 }
 
+static bool widensToF64(Expr body) {
+  return body->is<arith::ExtFOp>() && body->type.isF64();
+}
+
+/// Merging a value computes it anew, with other bits.
 static bool canMerge(const Definition *definition) {
-  return definition->isSum() ||
-         (definition->isMap() && isProductLike(definition->operands.front()));
+  Expr body = definition->operands.front();
+  return !definition->isPinned() &&
+         (definition->isSum() ||
+          (definition->isMap() && (isProductLike(body) || widensToF64(body))));
 }
 
 static bool isShared(const UseMap &uses, const Definition *definition) {
@@ -39,6 +48,27 @@ static double getCost(Graph &graph, const Formula &formula) {
                      graph.estimate(formula.getKept()));
 }
 
+/// What `formula` costs if no order changes, in multiply-adds. Maps then stay
+/// in registers, and `fuseFactors` takes the constants and a softmax's divisor.
+static double getWrittenCost(Graph &graph, const Formula &formula) {
+  // A division takes this long, and as long again if it needs a second sweep.
+  constexpr double kDivision = 8;
+  Expr body = formula.operands.front();
+  double elements = graph.estimate(formula.getKept());
+  if (!formula.isMap()) {
+    bool isFused =
+        formula.operands.size() == 1 && graph.open(body)->isProduct();
+    return getCost(graph, formula) -
+           (isFused ? graph.estimate(body->indices) : 0);
+  }
+  if (matchSoftmax(graph, body) || widensToF64(body))
+    return 0;
+  if (!body->is<arith::DivFOp>() || matchScaled(body) ||
+      body->operands[1]->indices.size() == body->indices.size())
+    return elements;
+  return elements * kDivision * (body->operands[1]->source ? 2 : 1);
+}
+
 /// The part of a definition's cost that one user saves by merging it: none if
 /// another user cannot merge it too.
 static double getShare(const UseMap &uses, const Definition *definition) {
@@ -47,7 +77,9 @@ static double getShare(const UseMap &uses, const Definition *definition) {
     return 1;
   const Uses &own = uses.at(definition);
   if (own.isOutput || own.users.size() > kMaxUsers ||
-      !llvm::all_of(own.users, canMerge))
+      !llvm::all_of(own.users, [](const Definition *user) {
+        return canMerge(user) || canBeRoot(*user);
+      }))
     return 0;
   return 1.0 / static_cast<double>(own.users.size());
 }
@@ -68,9 +100,10 @@ namespace {
 class Collector {
 public:
   Collector(Graph &graph, const UseMap &uses, IsChosen isChosen,
-            size_t maxFactors, Network start = {})
+            size_t maxFactors, Type type, Network start = {})
       : network(std::move(start)), graph(graph), uses(uses), isChosen(isChosen),
-        maxFactors(maxFactors), numFactors(network.factors.size() + 1) {}
+        isWidened(survivesCancellation(type)), maxFactors(maxFactors),
+        numFactors(network.factors.size() + 1) {}
 
   void merge(const Formula &formula, Exprs within);
   void addFactor(Expr factor, const Exprs &within);
@@ -78,7 +111,8 @@ public:
   Network network;
 
 private:
-  Expr findRoundedWeights(Expr factor, const Exprs &within);
+  bool mayMerge(Expr factor) const;
+  void addFactors(ArrayRef<Expr> factors, const Exprs &within);
   void addBody(Expr body, const Exprs &within);
   void addDivisor(Expr divisor, ArrayRef<Expr> sums);
   void addMasked(const Masked &masked, const Exprs &within);
@@ -86,6 +120,11 @@ private:
   Graph &graph;
   const UseMap &uses;
   IsChosen isChosen;
+  bool isWidened;
+  /// Whether a sum that is merged now would multiply another.
+  bool isBesideSum = false;
+  /// The share of the current definition's cost that merging it saves.
+  double share = 1;
   size_t maxFactors;
   /// The factors so far, with those that are still to be opened.
   size_t numFactors;
@@ -95,36 +134,43 @@ private:
 } // namespace
 
 void Collector::merge(const Formula &formula, Exprs within) {
-  network.writtenCost += getCost(graph, formula);
+  network.writtenCost += share * getWrittenCost(graph, formula);
   if (formula.isMap())
     return addBody(formula.operands.front(), within);
   llvm::append_range(network.reduced, formula.reduced);
   llvm::append_range(within, formula.reduced);
   numFactors += formula.operands.size() - 1;
-  for (Expr operand : formula.operands)
-    addFactor(operand, within);
+  addFactors(formula.operands, within);
+}
+
+void Collector::addFactors(ArrayRef<Expr> factors, const Exprs &within) {
+  llvm::SaveAndRestore outer(isBesideSum);
+  size_t sums = network.reduced.size();
+  for (Expr factor : factors) {
+    addFactor(factor, within);
+    isBesideSum |= network.reduced.size() > sums;
+  }
 }
 
 void Collector::addBody(Expr body, const Exprs &within) {
   ++numFactors;
   if (std::optional<Masked> masked = matchMasked(body))
     return addMasked(*masked, within);
+  if (body->isProduct())
+    return addFactors(body->operands, within);
   size_t outerSums = network.reduced.size();
   addFactor(body->operands[0], within);
-  if (body->isProduct())
-    addFactor(body->operands[1], within);
-  else if (body->is<arith::NegFOp>())
+  if (body->is<arith::NegFOp>())
     addFactor(graph.number(-1, body->type), within);
-  else if (Expr reciprocal = getReciprocalOfDivisor(graph, body, false))
-    addFactor(reciprocal, within);
-  else
+  else if (body->is<arith::DivFOp>())
     addDivisor(body->operands[1],
                ArrayRef(network.reduced).drop_front(outerSums));
 }
 
 void Collector::addDivisor(Expr divisor, ArrayRef<Expr> sums) {
   network.factors.push_back({graph.store(divisor), true});
-  network.divided = unite(network.divided, sums);
+  if (!divisor->isConstant() || divisor->isZero())
+    network.divided = unite(network.divided, sums);
 }
 
 /// A mask hides infinities and NaNs, so it is no mere factor of 0 or 1: each
@@ -137,9 +183,9 @@ void Collector::addMasked(const Masked &masked, const Exprs &within) {
 
   bool isApplied = false;
   for (Factor &factor : llvm::drop_begin(network.factors, first)) {
-    if (factor.value->isConstant() && !factor.divides) {
+    if (factor.value->isConstant()) {
       std::optional<APFloat> real = factor.value->getFloat();
-      if (!real || real->isFinite())
+      if (!real || (factor.divides ? real->isNormal() : real->isFinite()))
         continue;
     }
     Exprs missing = subtract(mask->indices, factor.value->indices);
@@ -147,8 +193,9 @@ void Collector::addMasked(const Masked &masked, const Exprs &within) {
     if (!subtract(missing, within).empty())
       network.outsideCost = HUGE_VAL;
     Expr counts = graph.define(Formula::sum(mask, missing)).front();
-    factor.value = graph.store(graph.select(
-        counts, factor.value, graph.number(factor.divides ? 1 : 0, type)));
+    factor.value = graph.store(
+        graph.select(counts, factor.value,
+                     graph.number(factor.divides ? 1 : 0, factor.value->type)));
     isApplied |= missing.empty() && !factor.divides;
     network.outsideCost += getCost(graph, Formula::map(factor.value));
   }
@@ -159,41 +206,32 @@ void Collector::addMasked(const Masked &masked, const Exprs &within) {
          false});
 }
 
-/// Exponentials over their own sum, if `factor` only rounds them to 16 bits.
-/// The rounding would keep the division inside the sum over `within`, where it
-/// costs a second sweep.
-Expr Collector::findRoundedWeights(Expr factor, const Exprs &within) {
-  if (!factor->source || !isNarrowFloat(factor->type) ||
-      isShared(uses, factor->source) || !graph.isWhole(factor))
-    return nullptr;
-  Expr rounding = graph.open(factor);
-  if (!rounding->is<arith::TruncFOp>() || !rounding->operands[0]->type.isF32())
-    return nullptr;
-  Expr quotient = graph.open(rounding->operands[0]);
-  if (!quotient->is<arith::DivFOp>())
-    return nullptr;
-  Expr powers = quotient->operands[0], total = quotient->operands[1];
-  bool matches = graph.open(powers)->is<math::ExpOp>() && total->source &&
-                 intersect(total->indices, within).empty() &&
-                 !intersect(powers->indices, within).empty();
-  return matches ? rounding->operands[0] : nullptr;
+bool Collector::mayMerge(Expr factor) const {
+  const Definition *source = factor->source;
+  if (!source || !canMerge(source) || !graph.isWhole(factor) ||
+      numFactors + source->operands.size() > maxFactors ||
+      numMerged >= 2 * maxFactors ||
+      network.reduced.size() + source->reduced.size() > 4 * maxFactors)
+    return false;
+  if (isWidened)
+    return true;
+  // Multiplying out two sums squares their cancellation, and no one scale suits
+  // all the elements of a divisor.
+  Expr body = source->operands.front();
+  if (source->isSum())
+    return !isBesideSum;
+  return !body->is<arith::DivFOp>() || body->operands[1]->indices.empty();
 }
 
 void Collector::addFactor(Expr factor, const Exprs &within) {
   factor = graph.store(factor);
   const Definition *source = factor->source;
-  if (Expr weights = findRoundedWeights(factor, within)) {
-    network.merged.insert(source);
-    return addFactor(weights, within);
-  }
-  if (!source || !canMerge(source) || !graph.isWhole(factor) ||
-      numFactors + source->operands.size() > maxFactors ||
-      numMerged >= 2 * maxFactors ||
-      network.reduced.size() + source->reduced.size() > 4 * maxFactors) {
+  if (!mayMerge(factor)) {
     network.factors.push_back({factor, false});
     return;
   }
-  if (isShared(uses, source) || !canBeRoot(graph, *source)) {
+  if (isShared(uses, source) ||
+      !(canBeRoot(*source) || widensToF64(source->operands.front()))) {
     network.choices.insert(source);
     if (!isChosen(source)) {
       network.outsideCost += getAvoidableCost(graph, uses, source);
@@ -204,13 +242,14 @@ void Collector::addFactor(Expr factor, const Exprs &within) {
   ++numMerged;
   network.merged.insert(source);
   network.repeatsSum |= isShared(uses, source) && source->isSum();
+  llvm::SaveAndRestore outer(share, share * getShare(uses, source));
   merge(graph.expand(factor), within);
 }
 
 Network algebra::collectNetwork(Graph &graph, const UseMap &uses,
                                 const Definition &root, IsChosen isChosen,
                                 size_t maxFactors) {
-  Collector collector(graph, uses, isChosen, maxFactors);
+  Collector collector(graph, uses, isChosen, maxFactors, root.getType());
   collector.merge(root, {});
   return std::move(collector.network);
 }
@@ -221,7 +260,8 @@ Network algebra::replaceFactor(Graph &graph, const UseMap &uses,
   network.factors.erase(network.factors.begin() + place);
   network.choices.clear();
   Exprs within = network.reduced;
-  Collector collector(graph, uses, isChosen, maxFactors, std::move(network));
+  Collector collector(graph, uses, isChosen, maxFactors, addend->type,
+                      std::move(network));
   collector.addFactor(addend, within);
   Network term = std::move(collector.network);
 
@@ -240,7 +280,7 @@ Network algebra::replaceFactor(Graph &graph, const UseMap &uses,
 }
 
 static bool readsAddition(Graph &graph, Expr atom) {
-  return atom->source && atom->source->isMap() &&
+  return atom->source && atom->source->isMap() && !atom->source->isPinned() &&
          atom->source->operands.front()->isAddition() && graph.isWhole(atom);
 }
 

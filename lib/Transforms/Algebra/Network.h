@@ -27,7 +27,8 @@ struct Network {
   DefinitionSet choices;
   /// The cost of the factors that would go away if they were merged.
   double outsideCost = 0;
-  /// The cost of the root and what was merged, in the written order.
+  /// What the root and the merged definitions cost if they stay as written. A
+  /// shared one counts for its share.
   double writtenCost = 0;
   /// Whether a sum that has other users is computed again.
   bool repeatsSum = false;
@@ -42,13 +43,9 @@ struct Addition {
 
 using IsChosen = function_ref<bool(const Definition *)>;
 
-/// A new order would round new intermediates, so narrow floats are widened.
-inline Type getWorkingType(Type type) {
-  return isNarrowFloat(type) ? Float32Type::get(type.getContext()) : type;
-}
-
-/// Whether a definition is a sum of products or a product.
-bool canBeRoot(Graph &graph, const Definition &definition);
+/// Whether a definition is a sum of products or a product, whose pin lets its
+/// order change.
+bool canBeRoot(const Definition &definition);
 
 /// Merges into `root` every sum and product that only it uses, and the choices
 /// that `isChosen` accepts, up to about `maxFactors` factors.

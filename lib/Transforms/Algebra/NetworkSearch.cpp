@@ -2,6 +2,8 @@
 
 #include "NetworkSearch.h"
 
+#include "Precision.h"
+
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
@@ -154,6 +156,7 @@ Distribution NetworkSearch::distribute(const Definition &root,
   }
   double wholeCost = best.cost;
   if (depth == kMaxAdditions || wholeCost < kLargeElements ||
+      !survivesCancellation(root.getType()) ||
       network.factors.size() >= kMaxExactOperands)
     additions.clear();
 

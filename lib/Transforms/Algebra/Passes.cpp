@@ -142,6 +142,7 @@ struct EliminateDiagonals
 struct Reassociate : RulePass<Reassociate, unmat::impl::UnmatReassociateBase> {
   using RulePass::RulePass;
   void apply(Graph &graph) {
+    widenCentres(graph);
     if (strict)
       return;
     reassociate(graph);

@@ -57,7 +57,7 @@ static std::optional<OnAxis> matchOnAxis(Graph &graph, Expr number,
 }
 
 void algebra::expandPhases(Graph &graph) {
-  graph.rewriteScalars([&](Expr node) -> Expr {
+  graph.rewriteScalars([&](Expr node, const Definition &) -> Expr {
     if (!node->is<complex::ExpOp>())
       return nullptr;
     std::optional<OnAxis> angle = matchOnAxis(graph, node->operands[0]);

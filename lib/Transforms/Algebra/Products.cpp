@@ -22,6 +22,21 @@ std::optional<Masked> algebra::matchMasked(Expr expr) {
   return std::nullopt;
 }
 
+std::optional<Scaled> algebra::matchScaled(Expr expr) {
+  if (expr->is<arith::NegFOp>())
+    return Scaled{expr->operands[0], -1};
+  if (!expr->is<arith::MulFOp, arith::DivFOp>())
+    return std::nullopt;
+  bool divides = expr->is<arith::DivFOp>();
+  if (std::optional<APFloat> right = expr->operands[1]->getFloat())
+    return Scaled{expr->operands[0], divides ? 1 / right->convertToDouble()
+                                             : right->convertToDouble()};
+  if (std::optional<APFloat> left = expr->operands[0]->getFloat();
+      left && !divides)
+    return Scaled{expr->operands[1], left->convertToDouble()};
+  return std::nullopt;
+}
+
 Expr algebra::getReciprocalOfDivisor(ExprBuilder &builder, Expr expr,
                                      bool exact) {
   std::optional<APFloat> divisor =

@@ -23,6 +23,14 @@ struct Masked {
 /// Matches a select or a branch that has zero on one side.
 std::optional<Masked> matchMasked(Expr expr);
 
+/// `value` times a real constant.
+struct Scaled {
+  Expr value;
+  double factor;
+};
+/// Matches `-x`, `c * x` and `x / c`.
+std::optional<Scaled> matchScaled(Expr expr);
+
 /// `1 / c` if `expr` is `x / c` and that constant is good enough to multiply
 /// by.
 Expr getReciprocalOfDivisor(ExprBuilder &builder, Expr expr, bool exact);

@@ -1,15 +1,20 @@
 //===- Reassociate.cpp - Each sum of products in its cheapest order -------===//
 
+#include "FuseFactors.h"
 #include "NetworkSearch.h"
+#include "Precision.h"
+#include "Products.h"
 #include "Rules.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
-/// The gain that it takes to distribute over an addition, whose terms may
-/// cancel, or to give up the canonical order for the written one.
+/// The gain that it takes to distribute over an addition, or to give up the
+/// canonical order of integers for the written one.
 static constexpr double kOrderOfMagnitude = 10;
+/// A new order of floats has half the lanes, or else a pass to find its scales.
+static constexpr double kPrecisionCost = 2;
 
 namespace {
 
@@ -21,6 +26,8 @@ public:
   std::optional<Formula> rewrite(const Definition &root);
 
 private:
+  Expr reorder(const Definition &root);
+  bool beatsWritten(const Definition &root, const Candidate &candidate);
   Distribution chooseTerms(const Definition &root, const Candidate &whole);
   Factor multiply(Factor lhs, Factor rhs, ArrayRef<Expr> reduced);
   Expr build(const Candidate &candidate, Type type);
@@ -39,25 +46,32 @@ static bool isTooWide(const Candidate &candidate) {
   return candidate.order.widestStep > kMaxIndices;
 }
 
-/// Only a greedy search can miss the written order.
-static bool isFarWorseThanWritten(const Candidate &candidate) {
-  return candidate.network.factors.size() > kMaxExactOperands &&
-         candidate.network.writtenCost * kOrderOfMagnitude <
-             candidate.order.cost;
+bool Reassociator::beatsWritten(const Definition &root,
+                                const Candidate &candidate) {
+  const Network &network = candidate.network;
+  // Only a greedy search can miss the written order.
+  if (root.getType().isIntOrIndex())
+    return network.factors.size() <= kMaxExactOperands ||
+           candidate.order.cost <= network.writtenCost * kOrderOfMagnitude;
+  double cost = kPrecisionCost * candidate.order.cost;
+  for (const Factor &factor : network.factors)
+    cost += graph.estimate(factor.value->indices);
+  return cost < network.writtenCost;
 }
 
-/// Another order has f32 intermediates, which tensor cores cannot take.
-static bool isBetterLeftNarrow(const Definition &root,
-                               const Candidate &candidate) {
-  constexpr double kLeastGain = 1.5;
-  const Network &network = candidate.network;
-  return isNarrowFloat(root.getType()) &&
-         llvm::all_of(network.factors,
-                      [](const Factor &factor) {
-                        return isNarrowFloat(factor.value->type) ||
-                               factor.value->isConstant();
-                      }) &&
-         network.writtenCost < kLeastGain * candidate.order.cost;
+/// Whether the written form of `formula` cannot be negative.
+static bool isSumOfSquares(const Formula &formula) {
+  Expr body = formula.operands.front();
+  ArrayRef<Expr> factors =
+      formula.isMap() && body->isProduct() ? body->operands : formula.operands;
+  if (factors.size() == 2 && factors[0] == factors[1])
+    return true;
+  if (std::optional<Scaled> scaled = matchScaled(body);
+      scaled && scaled->factor > 0)
+    body = scaled->value;
+  return formula.operands.size() == 1 && body->source &&
+         (body->source->isSum() || body->source->isMap()) &&
+         isSumOfSquares(*body->source);
 }
 
 Distribution Reassociator::chooseTerms(const Definition &root,
@@ -101,9 +115,12 @@ Factor Reassociator::multiply(Factor lhs, Factor rhs, ArrayRef<Expr> reduced) {
 Expr Reassociator::build(const Candidate &candidate, Type type) {
   const Network &network = candidate.network;
   SmallVector<Factor> values;
-  for (const Factor &factor : network.factors)
-    values.push_back(
-        {graph.store(graph.convert(factor.value, type)), factor.divides});
+  Rescaler rescaler(graph, network.reduced);
+  for (auto [value, divides] : network.factors) {
+    value = value->type.isF64() ? rescaler.takeScale(value, divides)
+                                : graph.convert(value, type);
+    values.push_back({graph.store(value), divides});
+  }
   Factor one = {graph.number(1, type), false};
   Exprs remaining = network.reduced, reduced;
   for (const ContractionStep &step : candidate.order.steps) {
@@ -113,7 +130,8 @@ Expr Reassociator::build(const Candidate &candidate, Type type) {
                               step.rhs ? values[*step.rhs] : one, reduced));
     remaining = subtract(remaining, reduced);
   }
-  Expr result = multiply(values.back(), one, remaining).value;
+  Expr result =
+      rescaler.restoreScale(multiply(values.back(), one, remaining).value);
 
   // An empty sum is zero, even if a factor that has now left it is not finite,
   // as the divisor of an empty softmax is. Only 0 / 0 must stay what it is.
@@ -142,30 +160,29 @@ void Reassociator::report(const Network &network, const DefinitionSet &built) {
                                 "own factors is cheaper");
 }
 
-std::optional<Formula> Reassociator::rewrite(const Definition &root) {
-  if (settled.contains(&root) || !uses.contains(&root) ||
-      !canBeRoot(graph, root))
-    return std::nullopt;
+/// `root` in a cheaper order, or null.
+Expr Reassociator::reorder(const Definition &root) {
   std::optional<Candidate> whole = search.findOrder(root);
   if (!whole)
-    return std::nullopt;
-  if (isTooWide(*whole) || isFarWorseThanWritten(*whole)) {
-    graph.remark(root.loc, "this sum of products keeps its written order: the "
-                           "search found none as cheap");
-    settled.insert_range(whole->network.merged);
-    return std::nullopt;
-  }
-  Distribution sum = chooseTerms(root, *whole);
-  if (sum.additions.empty() && whole->network.merged.empty() &&
+    return nullptr;
+  const Network &network = whole->network;
+  Distribution sum =
+      isTooWide(*whole) ? Distribution() : chooseTerms(root, *whole);
+  if (sum.additions.empty() && network.merged.empty() &&
       whole->order.steps.size() <= 1) {
-    report(whole->network, {});
-    return std::nullopt;
+    report(network, {});
+    return nullptr;
   }
-  if (sum.additions.empty() && !whole->network.merged.empty() &&
-      isBetterLeftNarrow(root, *whole)) {
-    graph.remark(root.loc, "this sum of products keeps its written order and "
-                           "its 16-bit factors: another would gain little");
-    return std::nullopt;
+  if (sum.additions.empty() &&
+      (isTooWide(*whole) || !beatsWritten(root, *whole))) {
+    if (network.writtenCost >= kLargeElements)
+      graph.remark(root.loc, "this sum of products keeps its written order: no "
+                             "other is cheaper at the precision that it needs");
+    // A part of a long network is searched again only if something is to gain.
+    if (network.factors.size() > kMaxExactOperands &&
+        (isTooWide(*whole) || whole->order.cost >= network.writtenCost / 2))
+      settled.insert_range(network.merged);
+    return nullptr;
   }
 
   Expr result = nullptr;
@@ -179,6 +196,10 @@ std::optional<Formula> Reassociator::rewrite(const Definition &root) {
     for (const Factor &factor : term.network.factors)
       leaves.insert(factor.value->source);
   }
+  // Where the squares are all zero, their expansion leaves rounding errors.
+  if (isa<FloatType>(result->type) && isSumOfSquares(root))
+    result =
+        graph.apply<arith::MaximumFOp>({result, graph.number(0, result->type)});
   result = graph.store(graph.convert(result, root.getType()));
 
   DefinitionSet built;
@@ -189,9 +210,16 @@ std::optional<Formula> Reassociator::rewrite(const Definition &root) {
   }));
   settled.insert_range(built);
   report(all, built);
-  if (built.contains(&root))
+  return built.contains(&root) ? nullptr : result;
+}
+
+std::optional<Formula> Reassociator::rewrite(const Definition &root) {
+  if (!uses.contains(&root) || !canBeRoot(root))
     return std::nullopt;
-  return Formula::map(result);
+  Expr result = settled.contains(&root) ? nullptr : reorder(root);
+  if (!result && root.isSum())
+    result = fuseFactors(graph, uses, root);
+  return result ? std::optional(Formula::map(result)) : std::nullopt;
 }
 
 void algebra::reassociate(Graph &graph) {

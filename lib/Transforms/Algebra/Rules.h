@@ -15,6 +15,7 @@ void narrowProducers(Graph &graph);
 void distributeOverPieces(Graph &graph);
 void eliminateDeltas(Graph &graph);
 void spreadScatters(Graph &graph);
+void widenCentres(Graph &graph);
 void reassociate(Graph &graph);
 void delayGathers(Graph &graph);
 void shiftSums(Graph &graph);

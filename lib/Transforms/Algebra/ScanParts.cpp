@@ -9,11 +9,15 @@
 // So flip(cumsum(flip(x))) is one reversed scan of x, the shifted cumprod of
 // volume rendering is a scan of shifted terms, and cumsum(x)[-1] is a sum.
 //
+// These regroup the terms. A part that must have the whole scan's bits, as in
+// `c / c[-1]`, runs the same scan again and keeps one element of it.
+//
 //===----------------------------------------------------------------------===//
 
 #include "ScanParts.h"
 
 #include "Linear.h"
+#include "unmat/Planning/Nest.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -25,9 +29,10 @@ namespace {
 
 class ScanPart {
 public:
-  ScanPart(ExprBuilder &builder, Expr read, unsigned place)
-      : builder(builder), read(read), scan(*read->source), place(place),
-        position(read->operands[place]), length(scan.placed.front()->extent),
+  ScanPart(ExprBuilder &builder, Expr read, unsigned place, Pin pin)
+      : builder(builder), read(read), scan(*read->source), pin(pin),
+        place(place), position(read->operands[place]),
+        length(scan.placed.front()->extent),
         isReversed(scan.scan == Formula::Scan::Reversed) {}
 
   Expr run(Expr guard);
@@ -36,12 +41,20 @@ private:
   Expr findInRange() const;
   bool isAtStart(Expr at) const;
   std::optional<Formula> getTerms(Expr at, Expr counts) const;
+  bool keepsOrder() const { return pin == Pin::Repeated && scan.roundsTerms(); }
+  /// Whether a partial product could overflow where the running one does not.
+  bool multipliesFloats() const {
+    return scan.combiner == Combiner::Product && scan.roundsTerms();
+  }
+  Expr pick(Expr at, Expr guard) const;
+  Expr continueProduct(Formula terms, Expr first, Expr start, Expr guard) const;
   Expr reduceUpTo(Expr end, bool includesEnd, Expr guard) const;
   Expr scanAlong(Expr index, bool isMirrored, Expr guard) const;
 
   ExprBuilder &builder;
   Expr read;
   const Definition &scan;
+  Pin pin;
   /// Which of the read's positions is along the scan, and that position.
   unsigned place;
   Expr position, length;
@@ -80,6 +93,7 @@ std::optional<Formula> ScanPart::getTerms(Expr at, Expr counts) const {
   Exprs positions = read->operands;
   positions[place] = at;
   Formula terms = builder.expand(builder.withOperands(read, positions));
+  terms.pin = pin;
   if (counts->isOne())
     return terms;
   if (*scan.combiner > Combiner::Product)
@@ -89,6 +103,36 @@ std::optional<Formula> ScanPart::getTerms(Expr at, Expr counts) const {
   for (Expr &factor : terms.operands)
     factor = builder.branch(counts, factor, identity);
   return terms;
+}
+
+Expr ScanPart::pick(Expr at, Expr guard) const {
+  Expr index = builder.newIndex(length);
+  std::optional<Formula> terms = getTerms(index, guard);
+  if (!terms || !isa<FloatType>(scan.getType()))
+    return nullptr;
+  terms->placed = {index};
+  Expr element = builder.select(builder.compare(Predicate::eq, index, at),
+                                builder.define(*terms)[read->number],
+                                builder.number(-HUGE_VAL, scan.getType()));
+  return builder.define({Combiner::Max, false, {element}, {index}, {}}).front();
+}
+
+/// The scan of `terms`, whose element `first` is the whole scan's at `start`.
+/// It goes on from the running product there, so it overflows only if that
+/// does.
+Expr ScanPart::continueProduct(Formula terms, Expr first, Expr start,
+                               Expr guard) const {
+  Expr before = builder.add(start, builder.position(isReversed ? 1 : -1));
+  Expr head = pick(before, guard);
+  if (!head)
+    return nullptr;
+  Expr applies = builder.multiply(
+      builder.compare(Predicate::eq, terms.placed.front(), first),
+      builder.compare(Predicate::ult, before, length));
+  Expr term = builder.multiply(terms.operands);
+  terms.operands = {
+      builder.select(applies, builder.multiply(head, term), term)};
+  return builder.define(terms).front();
 }
 
 Expr ScanPart::reduceUpTo(Expr end, bool includesEnd, Expr guard) const {
@@ -130,16 +174,24 @@ Expr ScanPart::scanAlong(Expr index, bool isMirrored, Expr guard) const {
   bool runsBack = isReversed != isMirrored;
   terms->scan = runsBack ? Formula::Scan::Reversed : Formula::Scan::Forward;
   terms->placed = {index};
-  Expr part = builder.define(*terms)[read->number];
 
-  Expr start = builder.substitute(
-      position, index,
-      runsBack ? builder.add(index->extent, builder.position(-1))
-               : builder.position(0));
+  Expr first = runsBack ? builder.add(index->extent, builder.position(-1))
+                        : builder.position(0);
+  Expr start = builder.substitute(position, index, first);
+  // A long sum restarts at fixed positions, which must not move.
+  bool isInBlocks = scan.combiner != Combiner::Product &&
+                    length->getInteger().value_or(INT64_MAX) >= kSumBlock;
+  if (keepsOrder() && isInBlocks && (isReversed || position != index))
+    return nullptr;
+  Expr part = builder.define(*terms)[read->number];
   if (isAtStart(start))
     return part;
   // Merging two rounded halves would round a narrow float twice.
   if (*scan.combiner > Combiner::Product || isNarrowFloat(scan.getType()))
+    return nullptr;
+  if (multipliesFloats())
+    return continueProduct(*terms, first, start, guard);
+  if (keepsOrder())
     return nullptr;
   Expr head = reduceUpTo(start, /*includesEnd=*/false, guard);
   return builder.store(scan.combiner == Combiner::Sum
@@ -162,13 +214,16 @@ Expr ScanPart::run(Expr guard) {
   if (builder.estimate(read->indices) * builder.estimate(scan.placed) >
       builder.estimate(scan.getKept()))
     return nullptr;
+  if (keepsOrder() || multipliesFloats())
+    return pick(position, guard);
   return reduceUpTo(position, /*includesEnd=*/true, guard);
 }
 
-Expr algebra::computeScanPart(ExprBuilder &builder, Expr read, Expr guard) {
+Expr algebra::computeScanPart(ExprBuilder &builder, Expr read, Expr guard,
+                              Pin pin) {
   Exprs parameters = read->source->getParameters(read->number);
   const Expr *along = llvm::find(parameters, read->source->placed.front());
   if (along == parameters.end())
     return nullptr;
-  return ScanPart(builder, read, along - parameters.begin()).run(guard);
+  return ScanPart(builder, read, along - parameters.begin(), pin).run(guard);
 }

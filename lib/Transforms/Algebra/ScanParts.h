@@ -8,8 +8,9 @@
 namespace mlir::unmat::algebra {
 
 /// An atom that equals `read`, of a scan, wherever `guard` holds, and that does
-/// not need that scan. Null if there is none as cheap as the scan itself.
-Expr computeScanPart(ExprBuilder &builder, Expr read, Expr guard);
+/// not need that scan. Null if there is none as cheap as the scan itself, or
+/// none with the same bits although `pin` is `Repeated`.
+Expr computeScanPart(ExprBuilder &builder, Expr read, Expr guard, Pin pin);
 
 } // namespace mlir::unmat::algebra
 

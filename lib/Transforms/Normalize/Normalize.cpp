@@ -1,6 +1,7 @@
 //===- Normalize.cpp - The --unmat-normalize pass -------------------------===//
 
 #include "Lowering.h"
+#include "Pins.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "unmat/Dialect/Flags.h"
 #include "unmat/Dialect/Limits.h"
@@ -58,8 +59,11 @@ static LogicalResult normalize(func::FuncOp function) {
     if (owner == function || (!isa<StreamOp>(owner) && computesTensors(*block)))
       blocks.push_back(block);
   });
-  return success(llvm::all_of(
-      blocks, [](Block *block) { return succeeded(normalizeBlock(*block)); }));
+  for (Block *block : blocks)
+    if (failed(normalizeBlock(*block)))
+      return failure();
+  pinDecisions(function);
+  return success();
 }
 
 namespace {

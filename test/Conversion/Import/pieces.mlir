@@ -36,7 +36,7 @@ func.func private @amid_others(%a: !tall {host.name = "a"}, %b: !wide) -> !tall 
 // The product is reordered inside the loop, and the call stays recursive.
 // CHECK-LABEL: func @in_a_loop
 // CHECK: scf.for
-// CHECK:   tensor<4x4xf32>
+// CHECK:   tensor<4x4xf64>
 // CHECK:   math.tanh {{.*}} loc("activation")
 // CHECK:   func.call @in_a_loop
 func.func @in_a_loop(%a: !tall, %b: !wide, %n: index) -> !tall {

@@ -108,11 +108,27 @@ func.func @eye_over_split_index(%x: tensor<2x3xf32>) -> tensor<6xf32> {
   return %r : tensor<6xf32>
 }
 
+// The two parts may cancel, so each is summed in f64.
+// CHECK-LABEL: @low_rank_and_diagonal
+// CHECK-NOT: arith.select
+// CHECK: unmat.contract sum {{.*}} -> tensor<5xf64>
+// CHECK-NOT: arith.select
+// CHECK: arith.addf {{.*}} : f64
+func.func @low_rank_and_diagonal(%u: tensor<5x2xf32>, %d: tensor<5xf32>, %v: tensor<5xf32>)
+    -> tensor<5xf32> {
+  %k = unmat.einsum "ik,jk->ij" %u, %u : (tensor<5x2xf32>, tensor<5x2xf32>) -> tensor<5x5xf32>
+  %eye = unmat.eye [5, 5] offset 0 : () -> tensor<5x5xf32>
+  %diagonal = unmat.einsum "ij,j->ij" %eye, %d : (tensor<5x5xf32>, tensor<5xf32>) -> tensor<5x5xf32>
+  %m = arith.addf %k, %diagonal : tensor<5x5xf32>
+  %r = unmat.matmul %m, %v : (tensor<5x5xf32>, tensor<5xf32>) -> tensor<5xf32>
+  return %r : tensor<5xf32>
+}
+
+// A dense addend is read whole anyway, so the addition stays as written.
 // CHECK-LABEL: @noise_on_the_diagonal
-// CHECK-NOT: arith.select
-// CHECK: unmat.contract sum ({{.*}}) %arg0[i, j], %arg2[j] -> [i]
-// CHECK-NOT: arith.select
-// CHECK: arith.addf
+// CHECK: arith.addf {{.*}} : f32
+// CHECK: unmat.contract sum {{.*}} -> tensor<5xf32>
+// CHECK-NEXT: return
 func.func @noise_on_the_diagonal(%k: tensor<5x5xf32>, %s: !scalar, %v: tensor<5xf32>)
     -> tensor<5xf32> {
   %eye = unmat.eye [5, 5] offset 0 : () -> tensor<5x5xf32>

@@ -49,6 +49,8 @@ func.func @not_across_a_mask(%a: !a, %b: !b, %keep: tensor<9x7xi1>) -> !s {
   return %e : !s
 }
 
+!large = tensor<300x256xf32>
+
 // CHECK-LABEL: @divisors
 // CHECK: arith.mulf
 // CHECK: arith.mulf
@@ -57,12 +59,37 @@ func.func @not_across_a_mask(%a: !a, %b: !b, %keep: tensor<9x7xi1>) -> !s {
 // STRICT: arith.mulf
 // STRICT: arith.divf
 // STRICT: arith.divf
-func.func @divisors(%x: !a) -> (!a, !a, !a) {
-  %eight = arith.constant dense<8.0> : !a
-  %three = arith.constant dense<3.0> : !a
-  %huge = arith.constant dense<3.0e38> : !a
-  %exact = arith.divf %x, %eight : !a
-  %rounded = arith.divf %x, %three : !a
-  %denormal = arith.divf %x, %huge : !a
-  return %exact, %rounded, %denormal : !a, !a, !a
+func.func @divisors(%x: !large) -> !large {
+  %eight = arith.constant dense<8.0> : !large
+  %three = arith.constant dense<3.0> : !large
+  %huge = arith.constant dense<3.0e38> : !large
+  %exact = arith.divf %x, %eight : !large
+  %rounded = arith.divf %exact, %three : !large
+  %denormal = arith.divf %rounded, %huge : !large
+  %r = arith.addf %denormal, %rounded : !large
+  return %r : !large
+}
+
+// A reciprocal would save next to nothing, and 41 / 41 would not be 1.
+// CHECK-LABEL: @small_or_returned
+// CHECK-COUNT-2: arith.divf
+func.func @small_or_returned(%x: !a, %y: !large) -> (!a, !large) {
+  %few = arith.constant dense<41.0> : !a
+  %many = arith.constant dense<41.0> : !large
+  %small = arith.divf %x, %few : !a
+  %r = math.sin %small : !a
+  %returned = arith.divf %y, %many : !large
+  return %r, %returned : !a, !large
+}
+
+// The denormals of exp count in a quotient, and exp2 may take them for zero.
+// CHECK-LABEL: @magnified
+// CHECK-NOT: exp2
+// CHECK: return
+func.func @magnified(%a: !a, %b: !b) -> tensor<9xf32> {
+  %s = unmat.matmul %a, %b : (!a, !b) -> !s
+  %e = math.exp %s : !s
+  %total = unmat.reduce sum %e axes [1] : (!s) -> tensor<9xf32>
+  %r = math.log %total : tensor<9xf32>
+  return %r : tensor<9xf32>
 }

@@ -10,9 +10,10 @@
 !wide = tensor<3x?xf32>
 
 // CHECK-LABEL: @chain
-// CHECK: %[[WX:.*]] = unmat.contract sum ({{.*}}) %arg2[i, j], %arg3[j] -> [i]
-// CHECK: %[[VWX:.*]] = unmat.contract sum ({{.*}}) %[[WX]][j], %arg1[i, j] -> [i]
-// CHECK: unmat.contract sum ({{.*}}) %[[VWX]][j], %arg0[i, j] -> [i]
+// CHECK: %[[WX:.*]] = unmat.contract sum {{.*}} (tensor<?x?xf64>, tensor<?xf64>) -> tensor<?xf64>
+// CHECK: %[[VWX:.*]] = unmat.contract sum ({{.*}}) %[[WX]][j], {{.*}} -> tensor<3xf64>
+// CHECK: unmat.contract sum ({{.*}}) %[[VWX]][j], {{.*}} -> tensor<?xf64>
+// CHECK: arith.truncf
 // STRICT-LABEL: @chain
 // STRICT: unmat.contract sum ({{.*}}) %arg0[i, k], %arg1[k, j] -> [i, j]
 func.func @chain(%u: !tall, %v: !wide, %w: !matrix, %x: !vector) -> !vector {
@@ -45,7 +46,7 @@ func.func @squared_distance(%x: tensor<5x3xf32>, %y: tensor<5x3xf32>) -> tensor<
 }
 
 // CHECK-LABEL: @kronecker
-// CHECK-NOT: unmat.map
+// CHECK-NOT: arith.mulf
 // CHECK-COUNT-2: unmat.contract sum (i: {{[0-9]+}}, j: {{[0-9]+}}, k: {{[0-9]+}})
 func.func @kronecker(%a: tensor<6x6xf32>, %b: tensor<5x5xf32>, %v: tensor<30xf32>) -> tensor<30xf32> {
   %outer = unmat.einsum "ij,kl->ikjl" %a, %b
@@ -58,8 +59,8 @@ func.func @kronecker(%a: tensor<6x6xf32>, %b: tensor<5x5xf32>, %v: tensor<30xf32
 // With no columns the divisor is 0, and the result must still be 0.
 // CHECK-LABEL: @division_moves_out
 // CHECK-NOT: arith.divf
-// CHECK: unmat.contract sum ({{.*}}) %arg0[i, k], %arg1[k, j] -> [i, j]
-// CHECK: arith.divf
+// CHECK: unmat.contract sum {{.*}} -> tensor<4x3xf64>
+// CHECK: arith.divf {{.*}} : f64
 // CHECK: arith.select
 func.func @division_moves_out(%e: tensor<4x?xf32> {check.range = array<i64: 1, 3>}, %v: !tall)
     -> tensor<4x3xf32> {
@@ -82,17 +83,78 @@ func.func @division_stays(%x: !matrix, %y: !matrix {check.range = array<i64: 1, 
   return %r : !vector
 }
 
-// CHECK-LABEL: @scale_moves_in
-// CHECK: %[[Q:.*]] = unmat.map (i: 20, j: 3) %arg0[i, j]
-// CHECK: arith.constant -1.25{{0*}}e-01
-// CHECK: unmat.contract sum ({{.*}}) %[[Q]][i, k], %arg1[k, j]
-// CHECK-NEXT: return
-func.func @scale_moves_in(%q: tensor<20x3xf32>, %k: tensor<3x30xf32>) -> tensor<20x30xf32> {
+// Scaling an operand would round terms that the product may cancel exactly.
+// CHECK-LABEL: @scale_stays_outside
+// CHECK: unmat.contract sum ({{.*}}) %arg0[i, k], %arg1[k, j]
+// CHECK: arith.divf
+func.func @scale_stays_outside(%q: tensor<20x3xf32>, %k: tensor<3x30xf32>) -> tensor<20x30xf32> {
   %s = unmat.matmul %q, %k : (tensor<20x3xf32>, tensor<3x30xf32>) -> tensor<20x30xf32>
-  %eight = arith.constant dense<8.0> : tensor<20x30xf32>
-  %scaled = arith.divf %s, %eight : tensor<20x30xf32>
-  %r = arith.negf %scaled : tensor<20x30xf32>
+  %seven = arith.constant dense<7.0> : tensor<20x30xf32>
+  %r = arith.divf %s, %seven : tensor<20x30xf32>
   return %r : tensor<20x30xf32>
+}
+
+// A scale below 1 comes before the sum, and one above it after, so that nothing overflows sooner.
+// CHECK-LABEL: @scales_move_apart
+// CHECK: %[[V:.*]] = unmat.map (i: 30) %arg1[i]
+// CHECK: arith.constant 1.25{{0*}}e-01
+// CHECK: unmat.contract sum ({{.*}}) %[[V]][j], %arg0[i, j]
+// CHECK: unmat.contract sum ({{.*}}) %arg0[i, j], %arg1[j]
+// CHECK: arith.constant 8.0
+func.func @scales_move_apart(%x: tensor<20x30xf32>, %v: tensor<30xf32>) -> (tensor<20xf32>, tensor<20xf32>) {
+  %eight = arith.constant dense<8.0> : tensor<20x30xf32>
+  %less = arith.divf %x, %eight : tensor<20x30xf32>
+  %more = arith.mulf %x, %eight : tensor<20x30xf32>
+  %first = unmat.matmul %less, %v : (tensor<20x30xf32>, tensor<30xf32>) -> tensor<20xf32>
+  %second = unmat.matmul %more, %v : (tensor<20x30xf32>, tensor<30xf32>) -> tensor<20xf32>
+  return %first, %second : tensor<20xf32>, tensor<20xf32>
+}
+
+// In f64 the other order would take as long.
+// CHECK-LABEL: @small_gain
+// CHECK-NOT: f64
+// CHECK: return
+func.func @small_gain(%a: tensor<30x20xf32>, %b: tensor<20x30xf32>, %c: tensor<30x20xf32>) -> tensor<30x20xf32> {
+  %ab = unmat.matmul %a, %b : (tensor<30x20xf32>, tensor<20x30xf32>) -> tensor<30x30xf32>
+  %r = unmat.matmul %ab, %c : (tensor<30x30xf32>, tensor<30x20xf32>) -> tensor<30x20xf32>
+  return %r : tensor<30x20xf32>
+}
+
+// f64 has no wider type, so each factor's power of two is taken out.
+// CHECK-LABEL: @chain_of_f64
+// CHECK-NOT: tensor<40x40xf64>
+// CHECK: unmat.contract max
+// CHECK-NOT: tensor<40x40xf64>
+// CHECK: return
+func.func @chain_of_f64(%u: tensor<40x2xf64>, %v: tensor<2x40xf64>, %x: tensor<40xf64>) -> tensor<40xf64> {
+  %uv = unmat.matmul %u, %v : (tensor<40x2xf64>, tensor<2x40xf64>) -> tensor<40x40xf64>
+  %r = unmat.matmul %uv, %x : (tensor<40x40xf64>, tensor<40xf64>) -> tensor<40xf64>
+  return %r : tensor<40xf64>
+}
+
+// Nor does it take the Gram form, whose error is not the written one's.
+// CHECK-LABEL: @square_of_f64
+// CHECK: %[[P:.*]] = unmat.contract sum {{.*}} -> tensor<20x30xf64>
+// CHECK: unmat.contract sum ({{.*}}) %[[P]][i, j], %[[P]][i, j]
+func.func @square_of_f64(%g: tensor<2x20xf64>, %x: tensor<2x30xf64>) -> tensor<f64> {
+  %p = unmat.einsum "to,ti->oi" %g, %x : (tensor<2x20xf64>, tensor<2x30xf64>) -> tensor<20x30xf64>
+  %square = arith.mulf %p, %p : tensor<20x30xf64>
+  %r = unmat.reduce sum %square : (tensor<20x30xf64>) -> tensor<f64>
+  return %r : tensor<f64>
+}
+
+// CHECK-LABEL: @centred
+// CHECK: unmat.contract sum {{.*}} -> tensor<4xf64>
+// CHECK: arith.subf
+// CHECK: unmat.contract sum {{.*}} -> tensor<4xf32>
+func.func @centred(%x: tensor<4x40xf32>, %y: tensor<4x40xf32>) -> (tensor<4x40xf32>, tensor<4x40xf32>) {
+  %own = unmat.reduce mean %x axes [1] keepdims : (tensor<4x40xf32>) -> tensor<4x1xf32>
+  %owns = unmat.broadcast %own to [4, 40] : (tensor<4x1xf32>) -> tensor<4x40xf32>
+  %centred = arith.subf %x, %owns : tensor<4x40xf32>
+  %other = unmat.reduce mean %y axes [1] keepdims : (tensor<4x40xf32>) -> tensor<4x1xf32>
+  %others = unmat.broadcast %other to [4, 40] : (tensor<4x1xf32>) -> tensor<4x40xf32>
+  %moved = arith.subf %x, %others : tensor<4x40xf32>
+  return %centred, %moved : tensor<4x40xf32>, tensor<4x40xf32>
 }
 
 // The mask goes on the columns of b, and still hides their NaNs.
@@ -217,7 +279,7 @@ func.func @look_up_in_large_table(%q: tensor<8xf32>, %table: tensor<50x8xf32>, %
 
 // The new order multiplies c by zeros, but an empty sum hides its NaNs.
 // CHECK-LABEL: @empty_inner_sum
-// CHECK: unmat.contract sum ({{.*}}) %arg0[i, k], %arg1[k, j]
+// CHECK: unmat.contract sum {{.*}} -> tensor<2x9xf64>
 // CHECK: arith.select
 func.func @empty_inner_sum(%a: tensor<2x?xf32>, %b: tensor<?x9xf32>, %c: tensor<9x9xf32>)
     -> tensor<2x9xf32> {

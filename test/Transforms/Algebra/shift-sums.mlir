@@ -10,7 +10,7 @@
 
 // CHECK-LABEL: @attention
 // CHECK: %[[S:.*]] = unmat.contract sum ({{.*}}) %arg0[i, k], %arg1[j, k]
-// CHECK-DAG: unmat.contract shifted_sum ({{.*}}) %[[S]][i, k], %arg2[k, j] -> [i, j], [i, ()]
+// CHECK-DAG: unmat.contract shifted_sum ({{.*}}) %[[S]][i, k], %{{.*}}[k, j] -> [i, j], [i, ()]
 // CHECK-DAG: unmat.contract shifted_sum ({{.*}}) %[[S]][i, j] -> [i], [i]
 // CHECK-NOT: -> tensor<?x?xf32>
 // CHECK: return

@@ -19,7 +19,7 @@ func.func @narrow_pointwise(%x: tensor<?xbf16>) -> tensor<?xbf16> {
 
 // CHECK-LABEL: @narrow_product
 // CHECK-COUNT-2: arith.extf
-// CHECK: unmat.contract sum {{.*}} (tensor<?x?xf32>, tensor<?x3xf32>) -> tensor<?x3xf32>
+// CHECK: unmat.contract pinned sum {{.*}} (tensor<?x?xf32>, tensor<?x3xf32>) -> tensor<?x3xf32>
 // CHECK: arith.truncf
 // CHECK: unmat.contract largest {{.*}} -> (tensor<?x2xf32>, tensor<?x2xi64>)
 func.func @narrow_product(%a: tensor<?x?xf16>, %b: tensor<?x3xf16>) -> (tensor<?x2xf16>, tensor<?x2xi64>) {

@@ -60,6 +60,13 @@ private:
 
 } // namespace
 
+/// A chunk's product starts from 1, so it may overflow where the running one is
+/// small or 0. And copies of a repeated scan must add their terms alike.
+static bool mayDivide(const Formula &scan) {
+  return !scan.roundsTerms() ||
+         (scan.combiner != Combiner::Product && scan.pin != Pin::Repeated);
+}
+
 /// Nothing if the scan is short, or has rows enough.
 std::optional<int64_t> ScanDivider::chooseLength(const Formula &scan) {
   // A GPU's thread takes this many steps in about the time of a launch.
@@ -72,7 +79,7 @@ std::optional<int64_t> ScanDivider::chooseLength(const Formula &scan) {
       target.isGpu()
           ? terms > kFewSteps && 8 * rows <= getWantedRows(target)
           : terms >= kCpuTerms && rows < static_cast<double>(target.cores);
-  if (!pays || !scan.operands.front()->uses(along))
+  if (!pays || !mayDivide(scan) || !scan.operands.front()->uses(along))
     return std::nullopt;
   double ideal = std::max(terms * rows / getWantedRows(target), kLeastLength);
   // Where the totals can be few, they need no chunks of their own.
@@ -221,7 +228,8 @@ Exprs ScanDivider::divide(const Formula &scan, int64_t length) {
 /// Has `reader` take an index in the chunks of a value that it reads.
 Exprs ScanDivider::follow(const Formula &reader, Cut cut) {
   if (llvm::is_contained(reader.placed, cut.index))
-    return reader.isScan() ? divide(reader, cut.length) : Exprs();
+    return reader.isScan() && mayDivide(reader) ? divide(reader, cut.length)
+                                                : Exprs();
   Chunks chunks = Chunks::ofLength(graph, cut.index->extent, cut.length);
   const Expr *reduced = llvm::find(reader.reduced, cut.index);
   if (reduced == reader.reduced.end()) {
@@ -236,6 +244,8 @@ Exprs ScanDivider::follow(const Formula &reader, Cut cut) {
   bool hasPositions =
       !isPlain(*reader.combiner) && reader.combiner != Combiner::ShiftedSum;
   if (hasPositions && reduced != reader.reduced.begin() && !chunks.areExact())
+    return {};
+  if (reader.roundsTerms() && reader.pin == Pin::Repeated)
     return {};
   std::optional<Formula> padded = pad(reader, cut.index, chunks);
   if (!padded)

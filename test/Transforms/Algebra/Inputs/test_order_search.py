@@ -1,4 +1,7 @@
-"""The order search against exhaustive search, and its indifference to parentheses."""
+"""The order search against exhaustive search, and its indifference to parentheses.
+
+The operands are integers, which always take the order that the search finds.
+"""
 
 import itertools
 import math
@@ -35,7 +38,7 @@ def write_function(name, network, random):
     operands, kept, extents = network
 
     def type_of(indices):
-        return "tensor<" + "".join(f"{extents[i]}x" for i in sorted(indices)) + "f32>"
+        return "tensor<" + "".join(f"{extents[i]}x" for i in sorted(indices)) + "i32>"
 
     def address(indices):
         return "[" + ", ".join(f"n{i}" for i in sorted(indices)) + "]"
@@ -122,7 +125,7 @@ def test_parentheses_do_not_matter():
 
 def write_chains(links):
     """A product of square matrices, named in `links`, in each way of placing parentheses."""
-    matrix = "tensor<9x9xf32>"
+    matrix = "tensor<9x9xi32>"
 
     def trees(part):
         if len(part) == 1:
@@ -141,14 +144,14 @@ def write_chains(links):
         lines = [
             f"func.func @f{number}(%a: {matrix}, %b: {matrix}) -> {matrix} {{",
             f"%aT = unmat.transpose %a axes [1, 0] : ({matrix}) -> {matrix}",
-            *(f"%{op}_{x} = math.{op} %{x} : {matrix}" for op in ("sin", "cos") for x in "ab"),
+            *(f"%{op}_{x} = math.{op} %{x} : {matrix}" for op in ("absi", "ctpop") for x in "ab"),
         ]
         result = write(tree, lines)
         yield "\n".join([*lines, f"return {result} : {matrix}", "}"])
 
 
 def test_parentheses_do_not_matter_among_equally_cheap_orders():
-    for links in "sin_a cos_a sin_b cos_b", "a a a", "aT b a", "a b b a":
+    for links in "absi_a ctpop_a absi_b ctpop_b", "a a a", "aT b a", "a b b a":
         assert len(set(reassociate(write_chains(links), "--unmat-normalize"))) == 1, links
 
 

@@ -1,0 +1,162 @@
+//===- Pins.cpp - The values whose last bits decide something -------------===//
+
+#include "Pins.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "unmat/Dialect/CoreOps.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+using namespace mlir::unmat;
+
+static bool areSameElement(Value lhs, Value rhs) {
+  auto left = dyn_cast<BlockArgument>(lhs),
+       right = dyn_cast<BlockArgument>(rhs);
+  auto map = left && right ? dyn_cast<CoreOp>(left.getOwner()->getParentOp())
+                           : nullptr;
+  if (!map || left.getOwner() != right.getOwner())
+    return lhs == rhs;
+  unsigned first = left.getArgNumber(), second = right.getArgNumber();
+  return map.getInputs()[first] == map.getInputs()[second] &&
+         map.getInputMaps()[first] == map.getInputMaps()[second];
+}
+
+/// No rounding error changes whether a value is infinite or NaN.
+static bool testsFiniteness(arith::CmpFOp comparison) {
+  return areSameElement(comparison.getLhs(), comparison.getRhs()) ||
+         comparison.getPredicate() == arith::CmpFPredicate::ORD ||
+         comparison.getPredicate() == arith::CmpFPredicate::UNO ||
+         llvm::any_of(comparison.getOperands(), [](Value operand) {
+           return matchPattern(operand, m_PosInfFloat()) ||
+                  matchPattern(operand, m_NegInfFloat());
+         });
+}
+
+static bool isDecision(Operation *op) {
+  if (auto comparison = dyn_cast<arith::CmpFOp>(op))
+    return !testsFiniteness(comparison);
+  if (auto contract = dyn_cast<ContractOp>(op))
+    return op->getNumResults() == 2 && !isRounding(contract.getCombiner());
+  return isa<arith::FPToSIOp, arith::FPToUIOp, arith::BitcastOp, arith::RemFOp,
+             math::FloorOp, math::CeilOp, math::TruncOp, math::RoundOp,
+             math::RoundEvenOp, math::CopySignOp, math::Atan2Op,
+             complex::EqualOp, complex::NotEqualOp, complex::AngleOp>(op);
+}
+
+/// The operands of `op` for which it matters on which side of a point they lie.
+static ValueRange getSingularOperands(Operation *op) {
+  if (isa<math::SqrtOp, math::RsqrtOp, math::LogOp, math::PowFOp>(op))
+    return op->getOperands().take_front();
+  if (isa<arith::DivFOp>(op))
+    return op->getOperands().take_back();
+  if (isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+    return op->getOperands();
+  return {};
+}
+
+static bool mayCancel(Operation *op) {
+  return isa<arith::AddFOp, arith::SubFOp>(op) &&
+         llvm::none_of(op->getOperands(), [](Value operand) {
+           return matchPattern(operand, m_Constant());
+         });
+}
+
+/// Whether `op` has next to no exact results, however exact its operands are.
+static bool isTranscendental(Operation *op) {
+  return isa_and_present<math::MathDialect>(op->getDialect()) &&
+         !isa<math::AbsFOp, math::FmaOp, math::SqrtOp, math::PowFOp,
+              math::FPowIOp, math::ClampFOp>(op);
+}
+
+static bool roundsTerms(ContractOp op) {
+  return isRounding(op.getCombiner()) &&
+         (op.getScan() || !op.getReducedIndices().empty());
+}
+
+static void pin(CoreOp op) { op.setPin(std::max(op.getPin(), Pin::Pinned)); }
+
+namespace {
+
+class Pinner {
+public:
+  void run(Operation *root);
+
+private:
+  /// How a value leads to a decision. One that leads to a singularity decides
+  /// something only if it cancels, as `g[i, i] - g[i, j]` does under a root.
+  enum class Path : uint8_t { ToSingularity, ThroughSum, Direct };
+
+  void reach(ValueRange values, Path path);
+  void visit(Value value, Path path);
+
+  SetVector<std::pair<Value, Path>> reached;
+};
+
+} // namespace
+
+void Pinner::reach(ValueRange values, Path path) {
+  // Integers are exact.
+  for (Value value : values)
+    if (isa<FloatType, ComplexType>(getElementTypeOrSelf(value)))
+      reached.insert({value, path});
+}
+
+void Pinner::visit(Value value, Path path) {
+  Operation *op = value.getDefiningOp();
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    op = argument.getOwner()->getParentOp();
+    if (isa<MapOp>(op))
+      return reach(op->getOperand(argument.getArgNumber()), path);
+    if (op->hasTrait<OpTrait::IsIsolatedFromAbove>())
+      return;
+  }
+
+  if (auto contract = dyn_cast<ContractOp>(op)) {
+    if (path == Path::Direct)
+      pin(contract);
+    if (path == Path::ToSingularity && roundsTerms(contract))
+      return;
+    bool mayRegroup =
+        roundsTerms(contract) && contract.getPin() != Pin::Repeated;
+    return reach(contract.getInputs(), mayRegroup ? Path::ThroughSum : path);
+  }
+  if (auto map = dyn_cast<MapOp>(op))
+    return reach(map.getYieldedValue(), path);
+  if (path != Path::Direct && isTranscendental(op))
+    return;
+  if (path == Path::ToSingularity && mayCancel(op))
+    path = Path::Direct;
+
+  // A sum of exact terms is exact in any order, so only a reciprocal could
+  // spoil it.
+  bool dividesByConstant =
+      isa<arith::DivFOp>(op) && matchPattern(op->getOperand(1), m_Constant());
+  if (auto map = op->getParentOfType<MapOp>())
+    if (path == Path::Direct || (path == Path::ThroughSum && dividesByConstant))
+      pin(map);
+  reach(op->getOperands(), path);
+  for (Region &region : op->getRegions())
+    for (Block &block : region)
+      if (block.mightHaveTerminator())
+        reach(block.getTerminator()->getOperands(), path);
+}
+
+void Pinner::run(Operation *root) {
+  root->walk([&](Operation *op) {
+    if (isDecision(op))
+      reach(op->getOperands(), Path::Direct);
+    reach(getSingularOperands(op), Path::ToSingularity);
+    if (auto core = dyn_cast<CoreOp>(op); core && core.getPin() != Pin::Free)
+      reach(op->getResults(), Path::Direct);
+  });
+  for (size_t next = 0; next < reached.size(); ++next) {
+    auto [value, path] = reached[next];
+    visit(value, path);
+  }
+}
+
+void unmat::pinDecisions(Operation *root) { Pinner().run(root); }
