@@ -13,6 +13,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from . import guards, memory, options
 from .costs import is_cheaper
+from .decisions import pin_decisions, unify_copies
 from .early_gradients import with_early_gradients
 from .gradients import shorten_row_sums
 from .large import mark_large_values
@@ -21,7 +22,8 @@ from .options import Options
 from .partition import cut
 from .proportion import mark_excess
 from .region import CompiledRegion
-from .running import as_written, boxed_function, is_small
+from .running import as_written, boxed_function, is_small, refusing_double_backward
+from .saving import protect_saved
 from .schedule import Region, Step, schedule
 from .warning import warn
 
@@ -58,6 +60,14 @@ class Plan:
 
     def live_bytes(self, symbols: Symbols | None = None) -> list[int]:
         return memory.live_bytes(self.held, len(self.steps), symbols)
+
+
+def _with_equal_copies(make: Callable[[], list[Plan]]) -> list[Plan]:
+    """Plans again for as long as eager and a region both compute a pinned value."""
+    plans = make()
+    while unify_copies((plan.graph, plan.steps) for plan in plans):
+        plans = make()
+    return plans
 
 
 class Compilation:
@@ -139,7 +149,10 @@ class Compilation:
 
         self._plan(joint.graph, make)
         self._is_stock = self.options.budget is None and not any(p.regions for p in self.plans)
-        return cut_as_usual() if self._is_stock else tuple(halves)
+        if self._is_stock:
+            halves[:] = cut_as_usual()
+            protect_saved(halves[0], halves[1], num_fwd_outputs)
+        return tuple(halves)
 
     def _cut(
         self, joint: fx.GraphModule, results: int, limit: int | None
@@ -148,9 +161,14 @@ class Compilation:
         mark_large_values(joint.graph, strict=strict, max_bytes=limit, has_backward=True)
         if not strict:
             shorten_row_sums(joint.graph)
+        pin_decisions(joint.graph, results if self._breaks else 0)
         halves = cut(joint, results)
-        forward = Plan.of(halves[0].graph, results, self._breaks)
-        return halves, [forward, Plan.of(halves[1].graph, None, None, forward.saved)]
+
+        def make() -> list[Plan]:
+            forward = Plan.of(halves[0].graph, results, self._breaks)
+            return [forward, Plan.of(halves[1].graph, None, None, forward.saved)]
+
+        return halves, _with_equal_copies(make)
 
     def _is_cheaper(self, plans: Sequence[Plan], others: Sequence[Plan]) -> bool:
         first, second = (
@@ -163,7 +181,8 @@ class Compilation:
         def make(limit: int | None) -> list[Plan]:
             strict = self.options.strict
             mark_large_values(module.graph, strict=strict, max_bytes=limit, has_backward=False)
-            return [Plan.of(module.graph, None, self._breaks)]
+            pin_decisions(module.graph, None if self._breaks else 0)
+            return _with_equal_copies(lambda: [Plan.of(module.graph, None, self._breaks)])
 
         self._plan(module.graph, make)
         self._is_all_eager = self.options.budget is None and not self.plans[0].regions
@@ -179,9 +198,9 @@ class Compilation:
 
     def _compile_backward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         if self._is_stock:
-            return boxed_function(module, example_inputs)
+            return refusing_double_backward(boxed_function(module, example_inputs))
         plan = Plan.of(module.graph, None, None, self.plans[0].saved)
-        return self._link(module, plan, example_inputs)
+        return refusing_double_backward(self._link(module, plan, example_inputs))
 
     def workspace_budgets(self, plan: Plan) -> list[int | None]:
         """For each step, what the tensors that are held meanwhile leave of the budget."""

@@ -119,25 +119,6 @@ def _total_by_rows(total: fx.Node) -> None:
     leave_to_eager(total)  # The algebra would merge the two sums again.
 
 
-def _tied_to_inputs(tangent: fx.Node, gradients: list[fx.Node]) -> fx.Node:
-    """`tangent` times ones that read the inputs, which therefore stay saved.
-
-    PyTorch 2.11 refuses a double backward only if a saved tensor requires gradients. Otherwise it
-    silently takes the first gradients for constants.
-    """
-    first, scale = gradients[0], tangent
-    for read in dict.fromkeys(read for node in gradients for read in _reads(node)):
-        if read.op == "placeholder" and read is not tangent and _is_like(read, tangent):
-            one = rewriting.insert_call(first, first, aten.new_ones.default, read, [])
-            scale = rewriting.insert_call(first, first, aten.mul.Tensor, scale, one)
-    return scale
-
-
-def _is_like(node: fx.Node, other: fx.Node) -> bool:
-    kinds = [[(fake.dtype, fake.device) for fake in tensors(each)] for each in (node, other)]
-    return kinds[0] == kinds[1]
-
-
 def _move(graph: fx.Graph, gradients: list[fx.Node], tangent: fx.Node) -> None:
     for node in forward_nodes(graph):
         if node.target in _TOTALS and not node.kwargs and is_large(node.all_input_nodes[0]):
@@ -145,9 +126,8 @@ def _move(graph: fx.Graph, gradients: list[fx.Node], tangent: fx.Node) -> None:
             if fake.dim() > 1 and fake.dtype in _WIDE_TYPES:
                 _total_by_rows(node)
     copies = _copy_to_forward(gradients, tangent, forward_nodes(graph))
-    scale = _tied_to_inputs(tangent, gradients)
     for node in gradients:
-        scaled = rewriting.insert_call(node, node, aten.mul.Tensor, copies[node], scale)
+        scaled = rewriting.insert_call(node, node, aten.mul.Tensor, copies[node], tangent)
         node.replace_all_uses_with(scaled)
     for node in reversed(graph.nodes):
         if tensors(node) and not node.users and is_pure(node):

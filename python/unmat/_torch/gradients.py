@@ -3,16 +3,23 @@
 If forward computes `O = A @ V`, backward computes `G = dO @ V.mT`, the gradient of `A`. Then
 `sum(A * G, -1)` equals `sum(O * dO, -1)`, which needs no sweep over the large `A`. The gradient of
 anything that normalises the rows of `A`, such as a softmax, has that sum.
+
+Where a row of `A` is one-hot, its row of `O` is a row of `V`, and the sum must cancel that element
+of `G` exactly. So it is a product too, whose terms are added in the same order as those of `G`.
 """
 
 from __future__ import annotations
 
+from typing import Any
+
 from torch import fx
 
 from . import rewriting
+from .importer import PIN
 from .large import is_large, recompute
 from .nodes import aten, tensors
-from .partition import ADDED_READ
+from .saving import ADDED_READ
+from .schedule import MUST_COMPILE
 
 _PRODUCTS = (aten.mm.default, aten.bmm.default)
 _TRANSPOSES = (aten.t.default, aten.transpose.int)
@@ -60,6 +67,16 @@ def _forward_product(weights: fx.Node, gradient: fx.Node) -> fx.Node | None:
     return None
 
 
+def _row_products(left: fx.Node, right: fx.Node, before: fx.Node) -> fx.Node:
+    def insert(target: Any, *args: Any) -> fx.Node:
+        return rewriting.insert_call(before, before, target, *args)
+
+    rows = [insert(aten.flatten.using_ints, x, 0, -2) for x in (left, right)]
+    product = insert(aten.bmm.default, *map(insert, [aten.unsqueeze.default] * 2, rows, (1, 2)))
+    product.meta.update({ADDED_READ: True, PIN: "repeated", MUST_COMPILE: True})
+    return product
+
+
 def _rewrite(total: fx.Node, terms: fx.Node) -> None:
     if not all(isinstance(factor, fx.Node) for factor in terms.args):
         return
@@ -73,9 +90,7 @@ def _rewrite(total: fx.Node, terms: fx.Node) -> None:
         shape = [rewriting.size_argument(size, total) for size in tensors(total)[0].shape]
         if any(size is None for size in shape):
             continue
-        short = rewriting.insert_call(total, total, aten.mul.Tensor, product, gradient.args[0])
-        short.meta[ADDED_READ] = True
-        short = rewriting.insert_call(total, total, aten.sum.dim_IntList, short, [-1])
+        short = _row_products(product, gradient.args[0], total)
         short = rewriting.insert_call(total, total, aten.view.default, short, shape)
         recompute(short)
         total.replace_all_uses_with(short)

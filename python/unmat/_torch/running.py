@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.debugging import boxed_nop
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from .importer import source_line
 from .nodes import evaluate, place
@@ -69,5 +69,33 @@ def as_written(module: fx.GraphModule) -> Callable[..., Any]:
 def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[list[Any]], Any]:
     """A function that empties its list of arguments, so that each is freed after its last use."""
     run = _with_lines(module, boxed_nop(module, example_inputs))
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+class _Final(torch.autograd.Function):
+    """Passes a gradient on, and refuses to be differentiated."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: torch.Tensor, anchor: torch.Tensor) -> torch.Tensor:
+        return gradient.detach()
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        raise RuntimeError("unmat does not support double backward")
+
+
+def refusing_double_backward(backward: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    """PyTorch 2.11 refuses it only if a saved tensor requires gradients, which a copy does not.
+
+    Otherwise it runs `backward` with gradients enabled, and takes the results for constants.
+    """
+
+    def run(arguments: list[Any]) -> Any:
+        if not torch.is_grad_enabled():
+            return backward(arguments)
+        anchor = torch.empty(0, requires_grad=True)
+        return tree_map_only(torch.Tensor, lambda x: _Final.apply(x, anchor), backward(arguments))
+
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

@@ -18,6 +18,9 @@ from .large import is_large, is_recomputed
 from .nodes import base_of, is_getitem, is_pure, is_view, mutates
 from .selection import select
 
+#: Marks a node that eager must not compute, since a region does and the bits must agree.
+MUST_COMPILE = "unmat_must_compile"
+
 
 @dataclass(frozen=True, eq=False)
 class Region:
@@ -85,13 +88,17 @@ class _Scheduler:
         """The nodes that a region must give, and those that eager must compute."""
         roots, eager = set(self._selection.taken), set()
         for node in reversed(graph.nodes):
+            must_compile = node.meta.get(MUST_COMPILE)
             if not is_recomputed(node):
-                if node not in roots:
+                if must_compile:
+                    roots.update((node, *filter(is_getitem, node.users)))
+                    eager -= roots
+                elif node not in roots:
                     eager.add(node)
             elif any(user in eager for user in node.users):
                 reads_large = is_large(node) or any(map(is_large, node.all_input_nodes))
                 is_compiled = (reads_large or options.take_everything) and not is_view(node)
-                (roots if is_compiled else eager).add(node)
+                (roots if is_compiled or must_compile else eager).add(node)
         return roots, eager
 
     def _unfinished(self) -> list[fx.Node]:
@@ -178,7 +185,9 @@ class _Scheduler:
     def _is_worth_compiling(self, nodes: list[fx.Node], outputs: list[fx.Node]) -> bool:
         built = {*outputs, *(node.all_input_nodes[0] for node in outputs if is_getitem(node))}
         return options.take_everything or any(
-            node in self._selection.gains and base_of(node) not in built for node in nodes
+            (node in self._selection.gains and base_of(node) not in built)
+            or node.meta.get(MUST_COMPILE)
+            for node in nodes
         )
 
 

@@ -35,6 +35,7 @@ _MIN_CHAIN_TERMS = 1 << 16
 _MIN_CHAIN_ELEMENTS = 1 << 20
 #: The pointwise ops through which a product still counts as a region's neighbour.
 _MAX_NEIGHBOUR_STEPS = 2
+_MAGNIFYING = {"aten.div", "aten.reciprocal", "aten.log"}
 #: The scatters that may multiply, which a GPU does one position at a time.
 _REDUCING_SCATTERS = {"aten.scatter", "aten.scatter_reduce", "aten.index_reduce"}
 
@@ -142,6 +143,12 @@ def _epilogues(graph: fx.Graph, core: set[fx.Node]) -> set[fx.Node]:
     return found
 
 
+def _ratios(core: set[fx.Node]) -> set[fx.Node]:
+    """Quotients and logarithms of results. The compiler then keeps the tiniest terms in them."""
+    readers = (reader for node in core for reader in _readers(node))
+    return {reader for reader in readers if op_name(reader) in _MAGNIFYING and can_take(reader)}
+
+
 def _is_pointwise(node: fx.Node) -> bool:
     return can_take(node) and torch.Tag.pointwise in getattr(node.target, "tags", ())
 
@@ -163,8 +170,11 @@ def _is_gain(node: fx.Node) -> bool:
 
 def _is_slow_on_gpu(node: fx.Node) -> bool:
     """Eager's parallel kernel is then the better one, unless it would need a large value."""
-    multiplies = op_name(node) in _REDUCING_SCATTERS and any(
-        argument in ("prod", "multiply") for argument in (*node.args, *node.kwargs.values())
+    multiplies = op_name(node) == "aten.cumprod" or (
+        op_name(node) in _REDUCING_SCATTERS
+        and any(
+            argument in ("prod", "multiply") for argument in (*node.args, *node.kwargs.values())
+        )
     )
     if not multiplies or not any(fake.is_cuda for fake in tensors(node)):
         return False
@@ -185,7 +195,7 @@ def select(graph: fx.Graph) -> Selection:
         chains = _inside_pointwise_chains(graph)
         gains |= chains
         core |= {*chains, *(user for node in chains for user in node.users)}
-        core |= _epilogues(graph, core)
+        core |= _epilogues(graph, core) | _ratios(core)
         core -= set(filter(_is_slow_on_gpu, core))
 
     taken = {node for node in core if not is_getitem(node) and not is_view(node)}

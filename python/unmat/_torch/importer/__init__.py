@@ -6,18 +6,22 @@ Every node needs its fake value in `meta["val"]`, as AOTAutograd leaves it.
 from .locations import SourceLine, source_line
 from .ops.reductions import is_top_k_short
 from .program import BufferArgument, ImportedProgram, IndexArgument, Result, UnsupportedError
-from .region import import_region, is_importable, why_not_importable
+from .region import import_region, is_importable, roundings_of, why_not_importable
+from .roundings import PIN, Roundings
 
 __all__ = [
+    "PIN",
     "BufferArgument",
     "ImportedProgram",
     "IndexArgument",
     "Result",
+    "Roundings",
     "SourceLine",
     "UnsupportedError",
     "import_region",
     "is_importable",
     "is_top_k_short",
+    "roundings_of",
     "source_line",
     "why_not_importable",
 ]

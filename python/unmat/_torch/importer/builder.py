@@ -80,6 +80,10 @@ class Builder(Block):
         self.aliases: dict[SourceLine, str] = {}
         #: The base and the `Lookup` of each gather and scatter since `IndexChecks` last looked.
         self.lookups: list[tuple[Any, Any]] = []
+        #: The names of the floats that an op compares, rounds or selects among.
+        self.decided: list[str] = []
+        #: Whether the op that is being lowered has copies that must agree with it.
+        self.is_repeated = False
         self._find_size = find_size
         self._indices: dict[Size, str] = {}
 

@@ -16,25 +16,38 @@ from .locations import source_line
 from .movement import permute
 from .nodes import lower_node
 from .program import ImportedProgram, Result, UnsupportedError
+from .roundings import PIN, Roundings
 from .signature import Signature
 from .sizes import Hints
-from .values import Value
+from .values import Value, pinned
 
 LOWERING_FAILED = "its lowering failed"
 
 _verdicts: weakref.WeakKeyDictionary[fx.Node, str | None] = weakref.WeakKeyDictionary()
 
 
-def _try_lowering(node: fx.Node) -> str | None:
-    """Lowers `node` alone and drops the text, so that the lowerings are the only rule."""
+def _lower_alone(node: fx.Node) -> tuple[Builder, dict[str, fx.Node]]:
+    """The ops of `node`, and the name of each operand in them."""
     builder = Builder(Hints(), lambda size: "%size" if size.is_Symbol else None)
+    names = {read: f"%input{place}" for place, read in enumerate(node.all_input_nodes)}
 
     def read(argument: fx.Node) -> Value:
         fake = argument.meta["val"]
-        return Value(builder, "%input", fake.dtype, Layout.of(fake, builder.hints).shape)
+        return Value(builder, names[argument], fake.dtype, Layout.of(fake, builder.hints).shape)
 
+    lower_node(builder, node, read)
+    return builder, {name: read for read, name in names.items()}
+
+
+def roundings_of(node: fx.Node) -> Roundings:
+    """`node` is importable, and no `getitem`."""
+    return Roundings.of(*_lower_alone(node))
+
+
+def _try_lowering(node: fx.Node) -> str | None:
+    """Lowers `node` alone and drops the text, so that the lowerings are the only rule."""
     try:
-        lower_node(builder, node, read)
+        _lower_alone(node)
     except UnsupportedError as error:
         return str(error)
     except Exception as error:
@@ -95,7 +108,12 @@ def import_region(
     checks = IndexChecks(builder, inputs)
     for node in nodes:
         builder.move_to(source_line(node), _name(node))
+        builder.is_repeated = node.meta.get(PIN) == "repeated"
         values[node] = lower_node(builder, node, read)
+        is_pinned = builder.is_repeated or (node.meta.get(PIN) and node in outputs)
+        if is_pinned and isinstance(values[node], Value):
+            values[node] = pinned(values[node])
+        builder.is_repeated = False
         checks.visit(node)
 
     arrays, results = [], []

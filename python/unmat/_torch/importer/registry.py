@@ -39,6 +39,13 @@ class Call:
         """A tensor, a number or a size, as a tensor of `dtype` or else of the result's type."""
         return as_tensor(self.builder, operand, dtype or self.dtype)
 
+    def accumulated(self, x: Value) -> Value:
+        """`x` in the type of eager's variances and running sums: on a CPU, twice as wide."""
+        fakes = self.node.meta["val"]
+        is_cuda = (fakes[0] if isinstance(fakes, (tuple, list)) else fakes).is_cuda
+        doubled = {torch.float32: torch.float64, torch.complex64: torch.complex128}
+        return x.to(widened(x.dtype) if is_cuda else doubled.get(x.dtype, widened(x.dtype)))
+
     def wide(self, operand: Any) -> Value:
         """An operand in the type that eager computes in. Scalars are not rounded on the way."""
         if isinstance(operand, Value) and operand.rank > 0:

@@ -6,6 +6,7 @@ promoted: a Python number takes the type of the other operand.
 
 from __future__ import annotations
 
+import cmath
 from collections.abc import Callable, Sequence
 
 import torch
@@ -15,6 +16,9 @@ from .elements import Kind, Number, constant_op, converted, element_type, kind_o
 from .program import UnsupportedError
 from .scalar_ops import conversion_steps, find_scalar_op
 from .sizes import Shape, Size, simplified
+
+#: The functions whose results jump.
+_DECISIONS = frozenset("eq ne lt le gt ge floor ceil trunc round fmod copysign atan2 angle".split())
 
 
 class Value:
@@ -71,6 +75,8 @@ class Value:
             return self
         if dtype == torch.bool:
             return self.ne(0)
+        if not (dtype.is_floating_point or dtype.is_complex):
+            note_decision([self])
         if dtype.is_complex:
             real = dtype.to_real()
             imaginary = self.apply("im").to(real) if self.dtype.is_complex else 0
@@ -92,6 +98,8 @@ class Value:
         """A function of `scalar_ops`, element by element."""
         operands = [self, *map(self.like, others)]
         require_same_dtype(operands)
+        if function in _DECISIONS and not _tests_finiteness(operands):
+            note_decision(operands)
         text, dtype = find_scalar_op(function, self.dtype, len(operands))
         return _pointwise(text, operands, dtype)
 
@@ -168,12 +176,36 @@ def require_same_dtype(values: Sequence[Value]) -> None:
         raise UnsupportedError("its operands have different dtypes")
 
 
+def _tests_finiteness(operands: Sequence[Value]) -> bool:
+    """As `x != x` and `x == inf` do, which no rounding error changes."""
+    is_with_itself = len(operands) == 2 and operands[0] is operands[1]
+    return is_with_itself or any(x.fill is not None and cmath.isinf(x.fill) for x in operands)
+
+
+def note_decision(operands: Sequence[Value]) -> None:
+    for x in operands:
+        if x.fill is None and x.kind in ("float", "complex"):
+            x.builder.decided.append(x.name)
+
+
+def pinned(x: Value) -> Value:
+    """Tells the compiler that the last bits of `x` decide something outside its function."""
+    if x.fill is not None or x.kind not in ("float", "complex"):
+        return x
+    return emit_map(x.builder, x.shape, [(x, x.axes)], x.dtype, copy_element, "unmat.map pinned")
+
+
 def copy_element(_: Block, elements: list[str]) -> str:
     return elements[0]
 
 
 def emit_map(
-    builder: Builder, shape: Sequence[Size], reads: Sequence[Read], dtype: torch.dtype, body: Body
+    builder: Builder,
+    shape: Sequence[Size],
+    reads: Sequence[Read],
+    dtype: torch.dtype,
+    body: Body,
+    op: str = "unmat.map",
 ) -> Value:
     """An `unmat.map` with one loop index for each axis of its result."""
     region = builder.new_region()
@@ -190,7 +222,7 @@ def emit_map(
 
     shape = tuple(map(simplified, shape))
     lines = [
-        f"unmat.map {builder.loops(shape)}{','.join(accesses)} -> {access_text(range(len(shape)))}"
+        f"{op} {builder.loops(shape)}{','.join(accesses)} -> {access_text(range(len(shape)))}"
         f" : ({', '.join(types)}) -> {tensor_type(shape, dtype)} {{",
         *([f"  ^bb0({', '.join(arguments)}):"] if arguments else []),
         *region.lines,

@@ -144,9 +144,16 @@ def _squared_size(x: Value) -> Value:
 
 @lowers("var_mean.correction")
 def _variance_and_mean(call: Call, x: Value, dims: Dims, correction: Any, _: bool) -> list[Value]:
-    x, axes = x.to(widened(x.dtype)), _axes(x, dims)
-    mean = _mean(call, x, axes)
-    squares = reduce("sum", _squared_size(x - mean), axes)
+    axes = _axes(x, dims)
+    # The rounded mean is only a centre. The mean distance from it corrects both results, so that
+    # equal elements have exactly their own mean, and no variance.
+    wide = call.accumulated(x)
+    centre = _mean(call, wide, axes).to(widened(x.dtype)).to(wide.dtype)
+    distances = wide - centre
+    total = reduce("sum", distances, axes)
+    offset = _divide(call, total, _count(x, axes))
+    squares = reduce("sum", _squared_size(distances), axes) - (total * offset.conj()).real
+    squares, mean = squares.apply("max", 0), centre + offset
     lost = call.tensor(1 if correction is None else correction, squares.dtype)
     freedom = (call.tensor(_count(x, axes), squares.dtype) - lost).apply("max", 0)
     return [reshape(part, call.shape) for part in (squares / freedom, mean)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..contractions import emit_contract
 from ..generated import iota
 from ..movement import emit_surface
 from ..program import UnsupportedError
@@ -15,13 +16,18 @@ def _scan(kind: str, x: Value, dim: int) -> Value:
         return x
     if x.kind == "unsigned" and kind in ("max", "min"):
         kind = f"unsigned {kind}"
-    if x.kind == "bool":
-        kind = {"sum": "any", "product": "all"}.get(kind, kind)
     return emit_surface(f"scan {kind} {x.name} axis {dim}", [x], x.shape)
 
 
-lowers("cumsum")(lambda call, x, dim, _: _scan("sum", call.tensor(x), dim))
-lowers("cumprod")(lambda call, x, dim, _: _scan("product", call.tensor(x), dim))
+def _accumulate(call: Call, combiner: str, x: Value, dim: int) -> Value:
+    x = call.accumulated(call.tensor(x))
+    if x.rank == 0:
+        return x
+    return emit_contract(combiner, x.shape, [(x, x.axes)], x.axes, f" scan(i{x.axis(dim)})")[0]
+
+
+lowers("cumsum")(lambda call, x, dim, _: _accumulate(call, "sum", x, dim))
+lowers("cumprod")(lambda call, x, dim, _: _accumulate(call, "product", x, dim))
 
 
 @lowers("logcumsumexp")
