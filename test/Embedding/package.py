@@ -19,6 +19,7 @@ def test_find_package():
     check_programs()
     assert "linalg.generic" in succeed(prefix / "bin/unmat-opt", EXP_MATMUL, "--unmat-to-linalg")
     assert list(prefix.glob("lib*/UnmatPlugin.so")) and list(prefix.glob("lib*/libunmat.so"))
+    assert (prefix / "share/doc/unmat/LICENSE").read_bytes() == (ROOT / "LICENSE").read_bytes()
 
 
 def test_add_subdirectory_keeps_its_flags_and_tests_to_itself():
