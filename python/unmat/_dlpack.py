@@ -3,7 +3,17 @@
 from __future__ import annotations
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    c_char_p,
+    c_int32,
+    c_int64,
+    c_uint8,
+    c_uint16,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from typing import Any, NamedTuple
 
 #: Host memory, and host memory that is pinned for CUDA or ROCm.
@@ -20,6 +30,7 @@ _ELEMENTS = {
 }
 #: In a DLManagedTensorVersioned, the tensor follows a version, a context, a deleter and flags.
 _VERSIONED_OFFSET = 32
+_MAJOR_VERSION = 1
 
 _get_name = ctypes.PYFUNCTYPE(c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
 _get_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
@@ -53,6 +64,23 @@ class Borrowed(NamedTuple):
     strides: tuple[int, ...] | None
 
 
+def _open(capsule: object) -> _Tensor:
+    try:
+        name = _get_name(capsule)
+    except ValueError:
+        name = None
+    if name == b"dltensor":
+        return _Tensor.from_address(_get_pointer(capsule, name))
+    if name != b"dltensor_versioned":
+        raise BufferError("its __dlpack__ gave no unused DLPack capsule")
+    address = _get_pointer(capsule, name)
+    # Another major version may lay out all that follows in another way.
+    major = c_uint32.from_address(address).value
+    if major != _MAJOR_VERSION:
+        raise BufferError(f"it uses DLPack {major}, and unmat reads only DLPack {_MAJOR_VERSION}")
+    return _Tensor.from_address(address + _VERSIONED_OFFSET)
+
+
 def borrow(array: Any) -> Borrowed:
     """Raises BufferError, as the protocol's own methods do, if unmat cannot read the array."""
     if array.__dlpack_device__()[0] not in _HOST_DEVICES:
@@ -61,13 +89,11 @@ def borrow(array: Any) -> Borrowed:
     if hasattr(array, "resolve_neg"):
         array = array.resolve_neg().resolve_conj()
     try:
-        capsule = array.__dlpack__(max_version=(1, 0))
+        capsule = array.__dlpack__(max_version=(_MAJOR_VERSION, 0))
     except TypeError:
         capsule = array.__dlpack__()
     # The capsule is left unconsumed, so it frees the tensor when it is itself freed.
-    name = _get_name(capsule)
-    offset = _VERSIONED_OFFSET if name == b"dltensor_versioned" else 0
-    tensor = _Tensor.from_address(_get_pointer(capsule, name) + offset)
+    tensor = _open(capsule)
     element = _ELEMENTS.get(tensor.code, {}).get(tensor.bits)
     if element is None or tensor.lanes != 1:
         raise BufferError("unmat does not have its element type")

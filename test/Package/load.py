@@ -1,8 +1,10 @@
 # RUN: %pytest %s
 """unmat.load on NumPy arrays: sources, types, strides and errors."""
 
+import ctypes
 import itertools
 import json
+import struct
 import subprocess
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -152,6 +154,30 @@ class Foreign:
         return self.array.__dlpack__()
 
 
+class Versioned(Foreign):
+    """An array whose capsule has any name, and claims any version of DLPack."""
+
+    def __init__(self, array, version, name=b"dltensor_versioned"):
+        super().__init__(array)
+        self.version, self.name = version, name
+
+    def __dlpack__(self, max_version):
+        api, address = ctypes.pythonapi, ctypes.c_void_p
+        unwrap = ctypes.PYFUNCTYPE(address, ctypes.py_object, ctypes.c_char_p)
+        wrap = ctypes.PYFUNCTYPE(ctypes.py_object, address, ctypes.c_char_p, address)
+        self.plain = self.array.__dlpack__()
+        tensor = unwrap(("PyCapsule_GetPointer", api))(self.plain, b"dltensor")
+        header = struct.pack("II24x", *self.version)
+        self.managed = ctypes.create_string_buffer(header + ctypes.string_at(tensor, 48))
+        return wrap(("PyCapsule_New", api))(ctypes.addressof(self.managed), self.name, None)
+
+
+def test_dlpack_of_a_later_minor_version():
+    a, b, c = make_inputs()
+    result = unmat.load(EXP_MATMUL)(Versioned(a, (1, 0)), Versioned(b, (1, 99)), c)
+    np.testing.assert_allclose(result, np.exp(a.astype("f8") @ b) @ c, rtol=2e-6)
+
+
 def test_dlpack():
     a, b, c = make_inputs()
     result = unmat.load(EXP_MATMUL)(Foreign(a[::2]), Foreign(np.asfortranarray(b)), Foreign(c))
@@ -170,6 +196,8 @@ def test_dlpack():
         (lambda a, b, c: (a, b, c.astype(object)), "input 3: .* element type, object"),
         (lambda a, b, c: (a, b, np.ma.array(c)), "input 3: it is a masked array"),
         (lambda a, b, c: (Foreign(a, device=2), b, c), "input 1: it is not in the CPU's memory"),
+        (lambda a, b, c: (Versioned(a, (2, 0)), b, c), "input 1: it uses DLPack 2, and unmat"),
+        (lambda a, b, c: (Versioned(a, (1, 0), b"used_dltensor"), b, c), "input 1: .* no unused"),
     ],
 )
 def test_bad_inputs(change, message):
