@@ -2,6 +2,7 @@
 """What a wheel says of its library: the platform tag and the licence notices."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,8 +10,14 @@ import pytest
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tools/dev"))
 
-from checkout import BUILD, DevError
-from notices import find_notices, read_linked_archives
+from build_tree import CACHE
+from checkout import BUILD, ROOT, DevError
+from notices import (
+    check_licence_expression,
+    find_header_notices,
+    find_notices,
+    read_linked_archives,
+)
 from wheels import choose_platform_tag
 
 HEADERS = """
@@ -47,3 +54,35 @@ def test_notices_of_conda_packages(tmp_path):
     licence.parent.mkdir(parents=True)
     licence.touch()
     assert find_notices(archives) == {"linked/COPYING": licence}
+
+
+SUPPORT = (Path(CACHE["MLIR_DIR"]).parents[1] / "libLLVMSupport.a").resolve()
+LINKED = {SUPPORT, *map(Path, ["libMLIRIR.a", "libstdc++.a", "libz.a", "libzstd.a"])}
+
+
+def read_licence_expression():
+    project = (ROOT / "pyproject.toml").read_text()
+    return re.search(r'^license = """(.*?)"""', project, re.M | re.S)[1].replace("\\\n", "")
+
+
+def test_notices_of_code_that_llvm_took_from_others():
+    notices = find_header_notices(LINKED)
+    assert "Yann Collet" in notices["llvm-headers/xxhash.h"].read_text()
+    assert "llvm-headers/ConvertUTF.h" in notices and "llvm-headers/Error.h" not in notices
+
+
+def test_licence_expression_covers_what_is_linked():
+    expression = read_licence_expression()
+    check_licence_expression(expression, LINKED)
+    licences = expression.split(" AND ")
+    for omitted in licences:
+        with pytest.raises(DevError, match=f"lacks {omitted}, which covers"):
+            check_licence_expression(" AND ".join(set(licences) - {omitted}), LINKED)
+    with pytest.raises(DevError, match="the licence of libnew.a is not known"):
+        check_licence_expression(expression, {Path("libnew.a")})
+
+
+def test_licence_file_holds_the_terms():
+    terms = (ROOT / "LICENSE").read_text()
+    assert re.findall(r"^   (\d)\. [A-Z]", terms, re.M) == list("123456789")
+    assert "END OF TERMS AND CONDITIONS" in terms and "LLVM Exceptions to the Apache 2.0" in terms

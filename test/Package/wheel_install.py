@@ -2,6 +2,7 @@
 # RUN: %pytest %s
 """The wheel, in a new environment outside the checkout."""
 
+import email
 import os
 import subprocess
 import sys
@@ -30,8 +31,15 @@ def test_wheel():
     subprocess.run([ROOT / "dev", "wheel"], env=environment, check=True)
     (wheel,) = ROOT.glob("dist/unmat-*-py3-none-manylinux_*.whl")
     with zipfile.ZipFile(wheel) as archive:
-        notices = [name for name in archive.namelist() if name.startswith("unmat/licenses/")]
-    assert all(any(part in name for name in notices) for part in ("llvm", "mlir", "stdc"))
+        (name,) = [name for name in archive.namelist() if name.endswith(".dist-info/METADATA")]
+        metadata = email.message_from_bytes(archive.read(name))
+        notices = {
+            file: archive.read(name.replace("METADATA", f"licenses/{file}"))
+            for file in metadata.get_all("License-File")
+        }
+    assert notices["LICENSE"] == (ROOT / "LICENSE").read_bytes()
+    assert all(any(part in name for name in notices) for part in ("llvm", "mlir", "stdc", "xxhash"))
+    assert "Zlib" in metadata["License-Expression"]
 
     with tempfile.TemporaryDirectory() as folder:
         for command in (

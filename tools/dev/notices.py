@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from fnmatch import fnmatch
 from pathlib import Path
 
 from checkout import BUILD, DevError, capture
@@ -10,6 +11,27 @@ from conda_forge import DOWNLOADS
 
 #: Each file, by its path below the wheel's folder of notices.
 Notices = dict[str, Path]
+
+LLVM_LICENCE = "Apache-2.0 WITH LLVM-exception"
+#: The SPDX names of the terms on each archive, or on the code of each header in LLVM that has terms
+#: of its own. The first pattern that matches counts.
+LICENCES = {
+    # Its regular expressions are Henry Spencer's.
+    "libLLVMSupport.a": [LLVM_LICENCE, "BSD-3-Clause"],
+    "libLLVM*.a": [LLVM_LICENCE],
+    "libMLIR*.a": [LLVM_LICENCE],
+    "libstdc++*.a": ["GPL-3.0-or-later WITH GCC-exception-3.1"],
+    "libgcc*.a": ["GPL-3.0-or-later WITH GCC-exception-3.1"],
+    "libz.a": ["Zlib"],
+    "libzstd.a": ["BSD-3-Clause"],
+    # glibc lets these stubs be linked into any program, with no restriction.
+    "lib*_nonshared.a": [],
+    "blake3.h": ["CC0-1.0"],
+    "ConvertUTF.h": ["Unicode-DFS-2015"],
+    # It is in the public domain.
+    "MD5.h": [],
+    "xxhash.h": ["BSD-2-Clause"],
+}
 
 
 def read_linked_archives(statistics: Path) -> set[Path]:
@@ -49,8 +71,32 @@ def find_debian_notices(archives: set[Path]) -> Notices:
     return notices
 
 
+def find_header_notices(archives: set[Path]) -> Notices:
+    """LLVM's headers for code that it took from others. Its packages' notices omit some."""
+    own_terms = re.compile(rf"Copyright|SPDX-License-Identifier: (?!{LLVM_LICENCE})")
+    return {
+        f"llvm-headers/{header.name}": header
+        for archive in archives
+        if archive.name == "libLLVMSupport.a"
+        for folder in ("llvm/ADT", "llvm/Support", "llvm-c")
+        for header in sorted((archive.parents[1] / "include" / folder).glob("*.h"))
+        if own_terms.search(header.read_text(encoding="utf-8"))
+    }
+
+
+def check_licence_expression(expression: str, archives: set[Path]) -> None:
+    """Refuses an SPDX expression that leaves out the terms of any code that is linked in."""
+    for file in sorted([*archives, *find_header_notices(archives).values()]):
+        pattern = next((pattern for pattern in LICENCES if fnmatch(file.name, pattern)), None)
+        if pattern is None:
+            raise DevError(f"the licence of {file} is not known: add it to {__file__}")
+        for licence in LICENCES[pattern]:
+            if licence not in expression.split(" AND "):
+                raise DevError(f"`license` in pyproject.toml lacks {licence}, which covers {file}")
+
+
 def find_notices(archives: set[Path]) -> Notices:
-    notices: Notices = {}
+    notices = find_header_notices(archives)
     for prefix in {
         p for archive in archives for p in archive.parents if (p / "conda-meta").is_dir()
     }:

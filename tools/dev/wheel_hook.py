@@ -19,7 +19,7 @@ class LibraryHook(BuildHookInterface):  # type: ignore[type-arg]
         wheels.build_library()
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{wheels.find_platform_tag()}"
-        files = build_data["force_include"]
-        files[str(wheels.LIBRARY)] = "unmat/libunmat.so"
-        for name, path in wheels.list_notices().items():
-            files[str(path)] = f"unmat/licenses/{name}"
+        build_data["force_include"][str(wheels.LIBRARY)] = "unmat/libunmat.so"
+        # Which notices are due is known only once the library is linked.
+        project = self.metadata.core
+        project.license_files.extend(wheels.gather_notices(project.license_expression))

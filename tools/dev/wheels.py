@@ -7,12 +7,13 @@ from pathlib import Path
 
 from building import build
 from checkout import BUILD, ROOT, DevError, announce, capture, run_quietly
-from notices import Notices, find_notices, read_linked_archives
+from notices import Notices, check_licence_expression, find_notices, read_linked_archives
 from packages import ensure_packages
 from toolchain import Toolchain
 
 STANDALONE = BUILD / "standalone"
 LIBRARY = STANDALONE / "libunmat.so"
+ARCHIVES = STANDALONE / "archives.tsv"
 MAX_WHEEL_BYTES = 64 << 20
 #: Every manylinux system has these.
 SYSTEM_LIBRARY = re.compile(r"ld-linux.*|lib(c|dl|gcc_s|m|pthread|rt)\.so\.\d")
@@ -23,7 +24,19 @@ def build_library() -> None:
 
 
 def list_notices() -> Notices:
-    return find_notices(read_linked_archives(STANDALONE / "archives.tsv"))
+    return find_notices(read_linked_archives(ARCHIVES))
+
+
+def gather_notices(licence_expression: str) -> list[str]:
+    """Copies the notices into the checkout, since a wheel's licence files must lie there."""
+    check_licence_expression(licence_expression, read_linked_archives(ARCHIVES))
+    copies = []
+    for name, path in list_notices().items():
+        copy = BUILD / "notices" / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
+        copies.append(str(copy.relative_to(ROOT)))
+    return copies
 
 
 def choose_platform_tag(headers: str) -> str:
