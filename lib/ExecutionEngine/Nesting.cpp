@@ -131,9 +131,12 @@ NestingScanner::Size NestingScanner::scanToken() {
   return token;
 }
 
-llvm::Error unmat::checkNesting(StringRef text, StringRef name) {
+llvm::Error unmat::checkNesting(StringRef text, StringRef name,
+                                bool namesLine) {
   NestingScanner scanner(text);
   auto refuse = [&](const Twine &cause) {
+    if (!namesLine)
+      return makeError(name, cause);
     size_t line = text.drop_back(scanner.getRest().size()).count('\n') + 1;
     return makeError(name + ":" + Twine(line), cause);
   };

@@ -11,7 +11,7 @@ namespace mlir::unmat {
 /// Refuses text that nests too deeply, by brackets, by a chain of operators or
 /// through aliases, and aliases that expand exponentially. MLIR parses, prints
 /// and walks all of these by recursion, with no limit of its own.
-llvm::Error checkNesting(StringRef text, StringRef name);
+llvm::Error checkNesting(StringRef text, StringRef name, bool namesLine = true);
 
 } // namespace mlir::unmat
 

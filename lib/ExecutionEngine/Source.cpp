@@ -2,6 +2,7 @@
 
 #include "unmat/ExecutionEngine/Source.h"
 
+#include "Bytecode.h"
 #include "Nesting.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
@@ -61,11 +62,12 @@ static std::string withPlainLineEnds(StringRef text) {
   return plain;
 }
 
-llvm::Expected<Source> unmat::makeSource(StringRef contents, StringRef name) {
+llvm::Expected<Source> unmat::makeSource(StringRef contents, StringRef name,
+                                         ContextSetup setUp) {
   if (contents.size() > kMaxSourceBytes)
     return makeSizeError(name);
   if (isBytecode(llvm::MemoryBufferRef(contents, name)))
-    return llvm::MemoryBuffer::getMemBufferCopy(contents, name);
+    return rewriteBytecode(contents, name, setUp);
 
   std::string converted;
   ArrayRef<char> bytes(contents.data(), contents.size());
@@ -109,11 +111,11 @@ static llvm::Error readBounded(StringRef path, std::string &contents) {
   return readBounded(*file, contents);
 }
 
-llvm::Expected<Source> unmat::readSource(StringRef path) {
+llvm::Expected<Source> unmat::readSource(StringRef path, ContextSetup setUp) {
   StringRef name = path == "-" ? "<stdin>" : path;
   std::string contents;
   if (llvm::Error error = readBounded(path, contents))
     return makeError(name,
                      "cannot read the program: " + toString(std::move(error)));
-  return makeSource(contents, name);
+  return makeSource(contents, name, setUp);
 }

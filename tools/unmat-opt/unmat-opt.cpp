@@ -15,7 +15,14 @@ using namespace mlir::unmat;
 static int optimize(StringRef inputPath, const std::string &outputPath,
                     DialectRegistry &registry,
                     const MlirOptMainConfig &config) {
-  llvm::Expected<Source> source = readSource(inputPath);
+  llvm::Expected<Source> source =
+      readSource(inputPath, [&](MLIRContext &context) {
+        context.appendDialectRegistry(registry);
+        // The dialects of an IRDL file are loaded only later.
+        context.allowUnregisteredDialects(
+            config.shouldAllowUnregisteredDialects() ||
+            !config.getIrdlFile().empty());
+      });
   if (!source)
     return reportOutcome(source.takeError());
   if (llvm::Error error = checkOutputs({outputPath}))

@@ -7,6 +7,10 @@
 #include "llvm/Support/Error.h"
 #include "llvm/Support/MemoryBuffer.h"
 
+namespace mlir {
+class MLIRContext;
+} // namespace mlir
+
 namespace mlir::unmat {
 
 /// What an error blames, in the order of the C API's UnmatErrorKind.
@@ -51,13 +55,18 @@ std::string formatCount(size_t count, StringRef noun);
 
 using Source = std::unique_ptr<llvm::MemoryBuffer>;
 
+/// Lets a context read all that the caller's own will. Null stands for the
+/// dialects of a Program.
+using ContextSetup = function_ref<void(MLIRContext &)>;
+
 /// Readies text or bytecode for MLIR's parser. Text may have any line ends, and
-/// be UTF-8 or UTF-16 with a byte order mark. Refuses what would exhaust the
-/// parser's stack.
-llvm::Expected<Source> makeSource(StringRef contents, StringRef name);
+/// be UTF-8 or UTF-16 with a byte order mark. Refuses what would crash the
+/// parser, or exhaust its stack or memory.
+llvm::Expected<Source> makeSource(StringRef contents, StringRef name,
+                                  ContextSetup setUp = nullptr);
 
 /// The same for a file, or for standard input when `path` is "-".
-llvm::Expected<Source> readSource(StringRef path);
+llvm::Expected<Source> readSource(StringRef path, ContextSetup setUp = nullptr);
 
 } // namespace mlir::unmat
 
