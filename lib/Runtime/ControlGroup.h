@@ -3,13 +3,16 @@
 #ifndef UNMAT_LIB_RUNTIME_CONTROLGROUP_H
 #define UNMAT_LIB_RUNTIME_CONTROLGROUP_H
 
+#include <string>
+
 namespace mlir::unmat {
 
-// Each is infinite when there is no limit.
+// Each is the lowest limit on the process whose folder is `process`, from
+// control groups of either version. It is infinite when there is none.
 
 /// The processor time allowed, in cores.
-double getControlGroupCores();
-double getControlGroupBytes();
+double getControlGroupCores(const std::string &process = "/proc/self");
+double getControlGroupBytes(const std::string &process = "/proc/self");
 
 } // namespace mlir::unmat
 
