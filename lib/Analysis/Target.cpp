@@ -2,6 +2,7 @@
 
 #include "unmat/Analysis/Target.h"
 
+#include "unmat/Runtime/Features.h"
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
@@ -13,9 +14,50 @@
 using namespace mlir;
 using namespace mlir::unmat;
 
-static void describeX86(Target &target, ArrayRef<StringRef> features) {
-  auto has = [&](StringRef name) { return llvm::is_contained(features, name); };
+/// Whether a processor has each extension, by its name in LLVM.
+using FeatureMap = llvm::StringMap<bool>;
+
+/// The flags that turn on those of `checked` that are `present`, and turn off
+/// the rest of `extensions`.
+template <typename Table>
+static std::string joinFlags(ArrayRef<StringRef> extensions,
+                             const Table &checked, const FeatureMap &present) {
+  SmallVector<StringRef> used;
+  for (const auto &feature : checked)
+    if (present.lookup(feature.name))
+      used.push_back(feature.name);
+  // Turning one off also turns off those that imply it, so those come first.
+  SmallVector<std::string> flags;
+  for (StringRef name : extensions)
+    if (!llvm::is_contained(used, name))
+      flags.push_back(("-" + name).str());
+  for (StringRef name : used)
+    flags.push_back(("+" + name).str());
+  return llvm::join(flags, ",");
+}
+
+static SmallVector<StringRef> listX86Extensions() {
+  SmallVector<StringRef> names = {
+#define X86_FEATURE(ENUM, NAME) NAME,
+#include "llvm/TargetParser/X86TargetParser.def"
+  };
+  constexpr std::array<StringRef, 13> kLeftAlone{
+      // Every x86-64 has these.
+      "64bit", "cmov", "cx8", "fxsr", "mmx", "sse", "sse2", "x87",
+      // These are settings, and hold no instructions.
+      "evex512", "vzeroupper",
+      // The back end does not know these names, and would print a warning.
+      "apxf", "avx5124fmaps", "avx5124vnniw"};
+  llvm::erase_if(names, [&](StringRef name) {
+    return llvm::is_contained(kLeftAlone, name);
+  });
+  return names;
+}
+
+static void describeX86(Target &target, const FeatureMap &present) {
+  auto has = [&](StringRef name) { return present.lookup(name); };
   target.triple = "x86_64-unknown-linux-gnu";
+  target.features = joinFlags(listX86Extensions(), features::kX86, present);
   target.hasFma = has("fma");
   if (has("avx512dq") && has("avx512bw") && has("avx512vl")) {
     target.isa = Target::Isa::AVX512;
@@ -28,35 +70,62 @@ static void describeX86(Target &target, ArrayRef<StringRef> features) {
   }
 }
 
-static void describeAArch64(Target &target) {
+static void describeAArch64(Target &target, const FeatureMap &present) {
+  SmallVector<StringRef> extensions;
+  for (const auto &extension : llvm::AArch64::Extensions) {
+    StringRef name = extension.PosTargetFeature.substr(1);
+    // Linux needs these two of every processor.
+    if (!name.empty() && name != "fp-armv8" && name != "neon")
+      extensions.push_back(name);
+  }
   target.triple = "aarch64-unknown-linux-gnu";
+  target.features = joinFlags(extensions, features::kAArch64, present);
   target.isa = Target::Isa::NEON;
   target.hasFma = true;
   target.vectorRegisters = 32;
+}
+
+// LLVM lists a processor without the features that its others imply.
+
+static FeatureMap getX86Features(StringRef cpu) {
+  SmallVector<StringRef> listed;
+  llvm::X86::getFeaturesForCPU(cpu, listed);
+  FeatureMap present;
+  for (StringRef name : listed) {
+    present[name] = true;
+    llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, present);
+  }
+  return present;
+}
+
+static FeatureMap getAArch64Features(StringRef cpu) {
+  llvm::AArch64::ExtensionSet extensions;
+  if (auto known = llvm::AArch64::parseCpu(cpu))
+    extensions.addCPUDefaults(*known);
+  std::vector<StringRef> flags;
+  extensions.toLLVMFeatureList(flags);
+  FeatureMap present;
+  for (StringRef flag : flags)
+    present[flag.drop_front()] = flag.starts_with("+");
+  return present;
 }
 
 static std::optional<Target> describeHost() {
   Target target;
   target.cpu = llvm::sys::getHostCPUName().str();
   // A hypervisor may hide features that the processor's name implies.
-  llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
-  SmallVector<StringRef> present;
-  SmallVector<std::string> flags;
-  for (const auto &feature : features) {
-    flags.push_back(((feature.second ? "+" : "-") + feature.first()).str());
-    if (feature.second)
-      present.push_back(feature.first());
-  }
-  llvm::sort(flags);
-  target.features = llvm::join(flags, ",");
-
+  FeatureMap present = llvm::sys::getHostCPUFeatures();
   llvm::Triple triple(llvm::sys::getProcessTriple());
-  if (triple.isAArch64())
-    describeAArch64(target);
-  else if (triple.getArch() == llvm::Triple::x86_64)
+  if (triple.isAArch64()) {
+    // LLVM asks this host about only a few, so its name decides the others.
+    for (const auto &feature : getAArch64Features(target.cpu))
+      present.try_emplace(feature.first(), feature.second);
+    describeAArch64(target, present);
+  } else if (triple.getArch() == llvm::Triple::x86_64) {
     describeX86(target, present);
-  else
+  } else {
     return std::nullopt;
+  }
   target.triple = triple.str();
   return target;
 }
@@ -105,14 +174,11 @@ std::optional<Target> Target::lookUp(StringRef cpu) {
     return describeHost();
   Target target;
   target.cpu = cpu.str();
-  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) != llvm::X86::CK_None) {
-    SmallVector<StringRef> features;
-    llvm::X86::getFeaturesForCPU(cpu, features);
-    describeX86(target, features);
-  } else if (llvm::AArch64::parseCpu(cpu)) {
-    describeAArch64(target);
-  } else {
+  if (llvm::X86::parseArchX86(cpu, /*Only64Bit=*/true) != llvm::X86::CK_None)
+    describeX86(target, getX86Features(cpu));
+  else if (llvm::AArch64::parseCpu(cpu))
+    describeAArch64(target, getAArch64Features(cpu));
+  else
     return std::nullopt;
-  }
   return target;
 }

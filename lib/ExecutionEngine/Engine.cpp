@@ -26,10 +26,10 @@ llvm::Expected<Engine> Engine::create(const CompileOptions &options,
   llvm::Expected<Target> target = checkOptions(options);
   if (!target)
     return target.takeError();
-  SmallVector<std::string> missing = findMissingFeatures(*target);
+  std::string missing = listMissingFeatures(*target);
   if (!missing.empty() && !target->isGpu())
     return makeError("this machine cannot run code for '" + options.cpu +
-                     "': it lacks " + llvm::join(missing, ", "));
+                     "': it lacks " + missing);
   return Engine(options, *target, cacheFolder);
 }
 

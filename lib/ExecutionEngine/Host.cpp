@@ -2,15 +2,12 @@
 
 #include "Host.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
+#include "unmat/Runtime/Processor.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/StringMap.h"
 #include "llvm/Config/llvm-config.h"
 #include "llvm/Support/MathExtras.h"
-#include "llvm/TargetParser/AArch64TargetParser.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/Triple.h"
-#include "llvm/TargetParser/X86TargetParser.h"
 
 #include <link.h>
 
@@ -58,50 +55,17 @@ std::string unmat::getCompilerBuildId() {
   return id.empty() ? id : id + LLVM_VERSION_STRING;
 }
 
-/// The features that LLVM may use for a processor that it knows by name.
-static SmallVector<StringRef> getImpliedFeatures(const Target &target) {
-  SmallVector<StringRef> features;
-  if (target.isa != Target::Isa::NEON) {
-    llvm::X86::getFeaturesForCPU(target.cpu, features);
-  } else if (auto cpu = llvm::AArch64::parseCpu(target.cpu)) {
-    std::vector<StringRef> flags;
-    llvm::AArch64::getExtensionFeatures(cpu->getImpliedExtensions(), flags);
-    for (StringRef flag : flags)
-      features.push_back(flag.ltrim('+'));
-  }
-  return features;
-}
-
-/// Whether generated code can hold instructions of this feature. Hypervisors
-/// hide many others, such as those for power management.
-static bool affectsKernels(StringRef feature) {
-  constexpr std::array<StringRef, 16> kPrefixes{
-      "avx", "bf16",  "bmi",   "dotprod", "f16c", "fma", "fullfp16", "gfni",
-      "lse", "lzcnt", "movbe", "popcnt",  "ss",   "sve", "tbm",      "xop"};
-  return llvm::any_of(
-      kPrefixes, [&](StringRef prefix) { return feature.starts_with(prefix); });
-}
-
-SmallVector<StringRef> unmat::getRequiredFeatures(const Target &target) {
-  SmallVector<StringRef> features;
-  if (target.features.empty())
-    features = getImpliedFeatures(target);
+std::string unmat::listRequiredFeatures(const Target &target) {
+  std::string names;
   for (StringRef flag : llvm::split(target.features, ','))
     if (flag.consume_front("+"))
-      features.push_back(flag);
-  return llvm::filter_to_vector(features, affectsKernels);
+      names += flag.str() + " ";
+  return names;
 }
 
-SmallVector<std::string> unmat::findMissingFeatures(const Target &target) {
+std::string unmat::listMissingFeatures(const Target &target) {
   llvm::Triple triple(target.triple);
   if (triple.getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch())
-    return {triple.getArchName().str()};
-  SmallVector<std::string> missing;
-  if (!target.features.empty())
-    return missing;
-  llvm::StringMap<bool> host = llvm::sys::getHostCPUFeatures();
-  for (StringRef feature : getRequiredFeatures(target))
-    if (host.contains(feature) && !host[feature])
-      missing.push_back(feature.str());
-  return missing;
+    return triple.getArchName().str();
+  return listMissingFeatures(listRequiredFeatures(target));
 }

@@ -4,7 +4,6 @@
 #define UNMAT_LIB_EXECUTIONENGINE_HOST_H
 
 #include "unmat/Analysis/Target.h"
-#include "llvm/ADT/SmallVector.h"
 
 namespace mlir::unmat {
 
@@ -12,11 +11,12 @@ namespace mlir::unmat {
 /// that holds it, and LLVM's version. Empty if the linker wrote none.
 std::string getCompilerBuildId();
 
-/// The features of `target` whose instructions its code may hold.
-SmallVector<StringRef> getRequiredFeatures(const Target &target);
+/// The features whose instructions code for `target` may hold, each with a
+/// space after it.
+std::string listRequiredFeatures(const Target &target);
 
-/// What this processor lacks to run code for `target`. Empty for nothing.
-SmallVector<std::string> findMissingFeatures(const Target &target);
+/// What this processor lacks to run code for `target`, as a list for an error.
+std::string listMissingFeatures(const Target &target);
 
 } // namespace mlir::unmat
 

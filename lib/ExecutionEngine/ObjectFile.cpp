@@ -187,14 +187,11 @@ static std::string defineValues(ArrayRef<Parameter> parameters) {
 /// The fields of an UnmatObject, up to its symbols.
 static std::string describeObject(const Program &program, const Target &target,
                                   const CompileOptions &options) {
-  std::string features;
-  for (StringRef feature : getRequiredFeatures(target))
-    features += feature.str() + " ";
   return llvm::formatv(
       "      {0}, {1},\n      {2}, {3},\n      {4}, {5}, {6}, values,",
       UNMAT_OBJECT_VERSION,
       quoteForC(program.getSource().getBufferIdentifier()),
-      quoteForC(target.cpu), quoteForC(features),
+      quoteForC(target.cpu), quoteForC(listRequiredFeatures(target)),
       parseBytes(options.budget).value_or(-1),
       program.getEntry().getNumArguments(), program.getEntry().getNumResults());
 }

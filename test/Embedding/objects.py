@@ -133,6 +133,16 @@ def test_processor_that_lacks_features():
 
 
 @pytest.mark.parametrize(
+    "cpu, features",
+    [("alderlake", "avx2 fma"), ("diamondrapids", "egpr ndd avx10.2"), ("neoverse-v2", "sve sve2")],
+)
+def test_header_names_implied_and_recent_features(cpu, features):
+    compile_object(write_identity("tensor<?xf32>"), "f.o", f"--cpu={cpu}")
+    required = re.search(f'"{cpu}", "(.*)"', Path("f.h").read_text())[1].split()
+    assert set(features.split()) <= set(required)
+
+
+@pytest.mark.parametrize(
     "flags, message",
     [
         (["--emit=object"], "name the object file with -o"),

@@ -24,8 +24,9 @@ def is_allowed(name, layer):
     parts = name.split("/")
     if layer == "Runtime":
         return parts[0] not in ("llvm", "mlir", "unmat") or parts[1] == "Runtime"
-    # Code generation shares the headers that describe its calls, and nothing else.
-    if name in ("unmat/Runtime/Abi.h", "unmat/Runtime/DeviceAbi.h", "unmat/PassBase.td"):
+    # The compiler shares the headers that describe its code's calls and needs, and nothing else.
+    shared = [f"unmat/Runtime/{header}.h" for header in ("Abi", "DeviceAbi", "Features")]
+    if name in (*shared, "unmat/PassBase.td"):
         return True
     if parts[0] != "unmat":
         return True

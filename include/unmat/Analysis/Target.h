@@ -32,7 +32,8 @@ struct Target {
   /// The elements of `bytes` bytes each in one vector.
   int64_t getLanes(int64_t bytes) const { return vectorBytes / bytes; }
 
-  /// For LLVM. The features are empty unless the processor is the host.
+  /// For LLVM. A CPU's features turn on those in Runtime/Features.h that it
+  /// has, and turn off all other extensions.
   std::string triple, cpu, features;
 
   Isa isa = Isa::SSE;

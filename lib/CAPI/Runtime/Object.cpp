@@ -1,7 +1,7 @@
 //===- Object.cpp - Calling code that was compiled ahead of time ----------===//
 
 #include "Handles.h"
-#include "Processor.h"
+#include "unmat/Runtime/Processor.h"
 
 #include <algorithm>
 
