@@ -28,47 +28,72 @@ void Block::fail(const Thread &thread, const std::string &action) {
                             launch->words[0] + number, thread.id, action);
 }
 
-std::optional<std::string> Block::findFault(const Thread &thread,
-                                            const std::byte *address,
-                                            int64_t bytes,
-                                            const std::byte *written) {
-  const char *action = written ? "writes" : "reads";
-  if (shared.isNear(address)) {
-    int64_t offset = address - shared.getData();
-    if (offset < 0 || offset + bytes > shared.getSize())
-      return llvm::formatv("{0} {1} bytes at {2} of the {3} in shared memory",
-                           action, bytes, offset, shared.getSize());
-    if (!launch->reportsRaces)
-      return std::nullopt;
-    return written ? shared.write(thread.id, offset, bytes, written)
-                   : shared.read(thread.id, offset, bytes);
-  }
-  for (const DeviceRange &range : launch->ranges) {
-    const auto *start = static_cast<const std::byte *>(range.start);
-    if (start <= address && address - start <= range.bytes - bytes &&
-        (range.isWritable || !written))
-      return std::nullopt;
-  }
-  if (thread.fiber->isOnStack(address))
-    return std::nullopt;
-  return llvm::formatv("{0} {1} bytes outside every buffer that it may {2}",
-                       action, bytes, written ? "write" : "read");
+static const char *getAction(const Access &access) {
+  return access.kind == Access::kRead ? "reads" : "writes";
 }
 
-bool Block::checkAccess(const Thread &thread, const std::byte *address,
-                        int64_t bytes, int64_t alignment,
-                        const std::byte *written) {
-  if ((reinterpret_cast<intptr_t>(address) & (alignment - 1)) != 0)
+std::optional<std::string> Block::findSharedFault(const Thread &thread,
+                                                  const Access &access) {
+  int64_t offset = access.address - shared.getData();
+  if (offset < 0 || offset + access.bytes > shared.getSize())
+    return llvm::formatv("{0} {1} bytes at {2} of the {3} in shared memory",
+                         getAction(access), access.bytes, offset,
+                         shared.getSize());
+  if (detectors.empty())
+    return std::nullopt;
+  if (std::optional<Race> race = sharedRaces.note(thread.id, access))
+    return llvm::formatv("{0} byte {1} of shared memory, {2}",
+                         getAction(access), race->address - shared.getData(),
+                         race->describeRival());
+  return std::nullopt;
+}
+
+std::optional<std::string> Block::findGlobalFault(const Thread &thread,
+                                                  const Access &access) {
+  bool reads = access.kind == Access::kRead;
+  for (const DeviceRange &range : launch->ranges) {
+    const auto *start = static_cast<const std::byte *>(range.start);
+    if (access.address < start ||
+        access.address - start > range.bytes - access.bytes ||
+        !(range.isWritable || reads))
+      continue;
+    if (detectors.empty() || !range.isWritable || start == launch->status)
+      return std::nullopt;
+    if (std::optional<Race> race = launch->globalRaces->note(thread.id, access))
+      return llvm::formatv("{0} byte {1} of a buffer in global memory, {2}",
+                           getAction(access), race->address - start,
+                           race->describeRival());
+    return std::nullopt;
+  }
+  if (thread.fiber->isOnStack(access.address))
+    return std::nullopt;
+  return llvm::formatv("{0} {1} bytes outside every buffer that it may {2}",
+                       getAction(access), access.bytes,
+                       reads ? "read" : "write");
+}
+
+bool Block::checkAccess(const Thread &thread, const Access &access,
+                        int64_t alignment) {
+  if ((reinterpret_cast<intptr_t>(access.address) & (alignment - 1)) != 0)
     fail(thread, llvm::formatv("uses an address that is not a multiple of {0}",
                                alignment));
-  else if (auto fault = findFault(thread, address, bytes, written))
+  else if (auto fault = shared.isNear(access.address)
+                            ? findSharedFault(thread, access)
+                            : findGlobalFault(thread, access))
     fail(thread, *fault);
   return !failure;
 }
 
-void Block::onAccess(Block *self, const std::byte *address, int64_t bytes,
-                     int64_t alignment, const std::byte *written) {
-  if (!self->checkAccess(*self->current, address, bytes, alignment, written))
+void Block::passWarpBarrier(int warp) {
+  for (RaceDetector *detector : detectors)
+    detector->passWarpBarrier(warp);
+}
+
+void Block::onAccess(Block *self, int64_t kind, const std::byte *address,
+                     int64_t bytes, int64_t alignment,
+                     const std::byte *written) {
+  Access access = {static_cast<Access::Kind>(kind), address, bytes, written};
+  if (!self->checkAccess(*self->current, access, alignment))
     self->current->fiber->suspend();
 }
 
@@ -154,6 +179,12 @@ std::optional<std::string> Block::run(const Launch &newLaunch, int newNumber,
   number = newNumber;
   failure.reset();
   shared.reset(launch->grid.sharedBytes);
+  sharedRaces.forget();
+  detectors.clear();
+  if (launch->globalRaces)
+    detectors = {&sharedRaces, launch->globalRaces};
+  for (RaceDetector *detector : detectors)
+    detector->enterBlock(launch->words[0] + number);
   auto count = static_cast<int>(launch->grid.threads);
   threads.resize(std::max<size_t>(threads.size(), count));
   std::span all = std::span(threads).first(count);
@@ -179,7 +210,8 @@ std::optional<std::string> Block::run(const Launch &newLaunch, int newNumber,
     for (int warp : order.arrange((count + kWarpSize - 1) / kWarpSize))
       runWarp(getWarp(warp), laneOrder);
     // Threads that have exited hold up no barrier.
-    shared.passBarrier();
+    for (RaceDetector *detector : detectors)
+      detector->passBarrier();
     isAlive = false;
     for (Thread &thread : all) {
       if (thread.state == State::Waiting) {

@@ -4,8 +4,10 @@
 #define UNMAT_LIB_EMULATOR_BLOCK_H
 
 #include "Fiber.h"
+#include "Races.h"
 #include "SharedMemory.h"
 #include "unmat/Runtime/Device.h"
+#include "llvm/ADT/SmallVector.h"
 
 #include <cstring>
 #include <deque>
@@ -97,7 +99,10 @@ public:
     DeviceModule::Grid grid;
     /// The global memory that it may use.
     std::vector<DeviceRange> ranges;
-    bool reportsRaces;
+    /// The word in which any number of threads may report a failed check.
+    const void *status = nullptr;
+    /// Knows what the grid's earlier launches did. Null to ignore all races.
+    RaceDetector *globalRaces = nullptr;
   };
 
   /// Returns what went wrong, and in which thread.
@@ -107,23 +112,25 @@ public:
   // What kernels call.
   static void onInstruction(Block *self, const PtxInstruction *instruction,
                             const uint64_t *operands, uint64_t *results);
-  /// `written` is null for a read.
-  static void onAccess(Block *self, const std::byte *address, int64_t bytes,
-                       int64_t alignment, const std::byte *written);
+  /// `kind` is an Access::Kind.
+  static void onAccess(Block *self, int64_t kind, const std::byte *address,
+                       int64_t bytes, int64_t alignment,
+                       const std::byte *written);
 
   // What instructions call.
-  bool checkAccess(const Thread &thread, const std::byte *address,
-                   int64_t bytes, int64_t alignment,
-                   const std::byte *written = nullptr);
+  bool checkAccess(const Thread &thread, const Access &access,
+                   int64_t alignment);
+  void passWarpBarrier(int warp);
   void fail(const Thread &thread, const std::string &action);
   SharedMemory &getSharedMemory() { return shared; }
   const DeviceModule::Grid &getGrid() const { return launch->grid; }
   int getNumber() const { return number; }
 
 private:
-  std::optional<std::string> findFault(const Thread &thread,
-                                       const std::byte *address, int64_t bytes,
-                                       const std::byte *written);
+  std::optional<std::string> findSharedFault(const Thread &thread,
+                                             const Access &access);
+  std::optional<std::string> findGlobalFault(const Thread &thread,
+                                             const Access &access);
   std::span<Thread> getWarp(int warp);
   bool tryToExecute(std::span<Thread> warp, const Thread &leader);
   void runWarp(std::span<Thread> warp, const std::vector<int> &laneOrder);
@@ -133,6 +140,9 @@ private:
   std::vector<Thread> threads;
   Thread *current = nullptr;
   SharedMemory shared;
+  RaceDetector sharedRaces;
+  /// Those that the launch asks for.
+  llvm::SmallVector<RaceDetector *, 2> detectors;
   std::optional<std::string> failure;
 };
 

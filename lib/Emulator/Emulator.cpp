@@ -35,7 +35,8 @@ public:
   }
   void declareBuffers(std::span<const DeviceRange> ranges) override {
     std::scoped_lock lock(mutex);
-    declared[std::this_thread::get_id()].assign(ranges.begin(), ranges.end());
+    callers[std::this_thread::get_id()].buffers.assign(ranges.begin(),
+                                                       ranges.end());
   }
   DeviceResult multiply(const abi::Product &product, Queue) override {
     emulator::multiply(product);
@@ -50,6 +51,12 @@ public:
   Block block;
 
 private:
+  /// A thread of the host that queues work.
+  struct Caller {
+    std::vector<DeviceRange> buffers;
+    RaceDetector races;
+  };
+
   DeviceResult loadCode(const char *code,
                         std::unique_ptr<DeviceModule> &module) override;
 
@@ -57,7 +64,7 @@ private:
   int32_t status = abi::kSuccess;
   /// One launch runs at a time.
   std::mutex mutex;
-  std::map<std::thread::id, std::vector<DeviceRange>> declared;
+  std::map<std::thread::id, Caller> callers;
 };
 
 class EmulatedModule : public DeviceModule {
@@ -162,8 +169,7 @@ DeviceResult EmulatedModule::launch(int64_t kernel, Grid grid,
       device.run({kernels[kernel],
                   words.data(),
                   grid,
-                  {{constants, constantBytes, /*isWritable=*/false}},
-                  /*reportsRaces=*/false});
+                  {{constants, constantBytes, /*isWritable=*/false}}});
   if (!failure)
     return std::nullopt;
   return DeviceError{"in the emulator, kernel " + std::to_string(kernel) +
@@ -205,9 +211,15 @@ std::optional<std::string> Emulator::run(Block::Launch launch) {
     return "a block asks for " + std::to_string(launch.grid.sharedBytes) +
            " bytes of shared memory";
   std::scoped_lock lock(mutex);
-  llvm::append_range(launch.ranges, declared[std::this_thread::get_id()]);
+  Caller &caller = callers[std::this_thread::get_id()];
+  llvm::append_range(launch.ranges, caller.buffers);
   launch.ranges.push_back({&status, sizeof(status), /*isWritable=*/true});
-  launch.reportsRaces = options.reportsRaces;
+  launch.status = &status;
+  // A GPU may run at once the blocks that are split into several launches here.
+  if (launch.words[0] == 0)
+    caller.races = RaceDetector();
+  if (options.reportsRaces)
+    launch.globalRaces = &caller.races;
   Order order(options.seed++);
   for (int number : order.arrange(launch.grid.blocks))
     if (std::optional<std::string> failure = block.run(launch, number, order))

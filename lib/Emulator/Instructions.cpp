@@ -155,7 +155,7 @@ static void passWarpBarrier(Block &block, const Lanes &lanes) {
   if (any->get<uint32_t>(0) != ~uint32_t{0})
     block.fail(*any, "uses bar.warp.sync with a partial mask, which is not "
                      "emulated");
-  block.getSharedMemory().passWarpBarrier(any->id / kWarpSize);
+  block.passWarpBarrier(any->id / kWarpSize);
 }
 
 //===----------------------------------------------------------------------===//
@@ -173,13 +173,14 @@ static void beginCopy(Block &block, Thread &thread, int64_t bytes,
     return block.fail(thread, "gives cp.async a bad target or size");
   // The rest is filled with zeros.
   if (sourceBytes > 0) {
-    if (!block.checkAccess(thread, source, sourceBytes, bytes))
+    if (!block.checkAccess(thread, {Access::kRead, source, sourceBytes}, bytes))
       return;
     std::memcpy(copy.contents.data(), source, sourceBytes);
   }
   decltype(copy.contents) poison;
   poison.fill(std::byte{kPoisonByte});
-  if (!block.checkAccess(thread, copy.target, bytes, bytes, poison.data()))
+  if (!block.checkAccess(
+          thread, {Access::kWrite, copy.target, bytes, poison.data()}, bytes))
     return;
   std::memcpy(copy.target, poison.data(), bytes);
   thread.copies.push_back(copy);
@@ -190,8 +191,9 @@ static void finishCopies(Block &block, Thread &thread, int64_t end) {
   for (; !thread.copies.empty() && thread.copies.front().group < end;
        thread.copies.pop_front()) {
     const AsyncCopy &copy = thread.copies.front();
-    block.checkAccess(thread, copy.target, copy.bytes, copy.bytes,
-                      copy.contents.data());
+    block.checkAccess(
+        thread, {Access::kWrite, copy.target, copy.bytes, copy.contents.data()},
+        copy.bytes);
     std::memcpy(copy.target, copy.contents.data(), copy.bytes);
   }
 }

@@ -14,6 +14,7 @@
 
 using namespace llvm;
 namespace emulator = mlir::unmat::emulator;
+using emulator::Access;
 using emulator::Block;
 
 static Constant *getAddress(const void *address, Type *pointer) {
@@ -41,7 +42,8 @@ private:
   Value *getWord(Value *words, unsigned index) {
     return b.CreateConstGEP1_32(b.getInt64Ty(), words, index);
   }
-  Error checkAccess(Value *pointer, Type *type, Align alignment, Value *stored);
+  Error checkAccess(Access::Kind kind, Value *pointer, Type *type,
+                    Align alignment, Value *stored = nullptr);
   Error replaceIntrinsic(CallInst &call, StringRef name);
   Error translate(Instruction &instruction);
   void addEntryPoint();
@@ -65,7 +67,8 @@ void KernelTranslator::callBlock(Callee callee, ArrayRef<Value *> arguments) {
                getAddress(reinterpret_cast<void *>(callee), b.getPtrTy()), all);
 }
 
-Error KernelTranslator::checkAccess(Value *pointer, Type *type, Align alignment,
+Error KernelTranslator::checkAccess(Access::Kind kind, Value *pointer,
+                                    Type *type, Align alignment,
                                     Value *stored) {
   // A table that LLVM made.
   if (isa<GlobalVariable>(getUnderlyingObject(pointer)))
@@ -76,8 +79,8 @@ Error KernelTranslator::checkAccess(Value *pointer, Type *type, Align alignment,
   if (stored)
     b.CreateAlignedStore(stored, operands, Align(1));
   callBlock(&Block::onAccess,
-            {b.CreateAddrSpaceCast(pointer, b.getPtrTy()), b.getInt64(bytes),
-             b.getInt64(alignment.value()),
+            {b.getInt64(kind), b.CreateAddrSpaceCast(pointer, b.getPtrTy()),
+             b.getInt64(bytes), b.getInt64(alignment.value()),
              stored ? operands : Constant::getNullValue(b.getPtrTy())});
   return Error::success();
 }
@@ -112,17 +115,17 @@ Error KernelTranslator::replaceIntrinsic(CallInst &call, StringRef name) {
 Error KernelTranslator::translate(Instruction &instruction) {
   b.SetInsertPoint(&instruction);
   if (auto *load = dyn_cast<LoadInst>(&instruction))
-    return checkAccess(load->getPointerOperand(), load->getType(),
-                       load->getAlign(), nullptr);
+    return checkAccess(Access::kRead, load->getPointerOperand(),
+                       load->getType(), load->getAlign());
   if (auto *store = dyn_cast<StoreInst>(&instruction))
-    return checkAccess(store->getPointerOperand(), store->getAccessType(),
-                       store->getAlign(), store->getValueOperand());
-  // No other thread runs between its read and its write. In shared memory it
-  // would count as a plain store, and so as a race.
+    return checkAccess(Access::kWrite, store->getPointerOperand(),
+                       store->getAccessType(), store->getAlign(),
+                       store->getValueOperand());
+  // No other thread runs between its read and its write.
   if (auto *update = dyn_cast<AtomicRMWInst>(&instruction)) {
     update->setSyncScopeID(SyncScope::System);
-    return checkAccess(update->getPointerOperand(), update->getType(),
-                       update->getAlign(), update->getValOperand());
+    return checkAccess(Access::kAtomic, update->getPointerOperand(),
+                       update->getType(), update->getAlign());
   }
   auto *call = dyn_cast<CallInst>(&instruction);
   if (call && call->isInlineAsm())

@@ -1,6 +1,8 @@
 # RUN: %pytest %s
 """The emulator runs right kernels as the PTX manual says, and fails each kind of broken one."""
 
+import re
+
 import numpy as np
 import pytest
 from commands import fail, run_program, save_inputs
@@ -78,6 +80,54 @@ def test_an_atomic_update_is_checked_as_a_store():
     # The result starts as poison, which is -1.
     assert run(write_count(0)) == 3 * sum(range(64)) - 1
     assert "writes 4 bytes outside every buffer" in refuse(write_count(1))
+
+
+def write_exchange(first, second, **grid):
+    """Threads do `first` and `second`, with `%own` and `%other` for a word of the result each."""
+    body = f"""%own = arith.addi %t, %c0 : index
+        %other = arith.xori %t, %c32 : index
+        %one = arith.constant 1 : i32
+        %number = arith.index_cast %b : index to i32
+        {first}
+        {second}"""
+    return write_launch(body, [], "64xi32", **grid)
+
+
+STORE = "memref.store %one, %out[%own] : memref<64xi32>"
+INCREMENT = """%old = memref.load %out[%other] : memref<64xi32>
+        %new = arith.addi %old, %one : i32
+        memref.store %new, %out[%other] : memref<64xi32>"""
+ADD = f"""{pointer("word", "%out", "memref<64xi32>", "i32", "%other")}
+        %before = llvm.atomicrmw add %word, %one syncscope("device") monotonic : !llvm.ptr, i32"""
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_a_lost_update_of_global_memory_fails_though_the_result_is_right(order):
+    program = write_exchange(INCREMENT, "", blocks=2)
+    assert (run(program, flags=[order, "--test-ignore-races"]) == 1).all()
+    assert re.search(
+        r"global memory, which thread \d+ of block . wrote", refuse(program, flags=[order])
+    )
+
+
+@pytest.mark.parametrize("update", [INCREMENT, ADD], ids=["plain", "atomic"])
+def test_a_barrier_orders_global_memory_only_within_its_block(update):
+    ordered = f"gpu.barrier\n{update}"
+    assert (run(write_exchange(STORE, ordered)) == 2).all()
+    message = refuse(write_exchange(STORE, update))
+    assert re.search(r"global memory, which thread \d+ .* with no barrier in between", message)
+    assert " of block 0 " in refuse(write_exchange(STORE, ordered, blocks=2))
+
+
+def test_blocks_race_across_the_launches_of_one_grid():
+    # A launch has five blocks, so that the two which write are in different ones.
+    ends = """%six = arith.constant 6 : index
+        %rest = arith.remui %b, %six : index
+        %is_end = arith.cmpi eq, %rest, %c0 : index"""
+    same = f"scf.if %is_end {{ {STORE} }}"
+    assert (run(write_exchange(ends, same, blocks=7)) == 1).all()
+    message = refuse(write_exchange(ends, same.replace("%one", "%number"), blocks=7))
+    assert "block 6, thread" in message and "of block 0 wrote" in message
 
 
 BROKEN = {
@@ -219,12 +269,9 @@ ENCODINGS = {
 }
 
 
-@pytest.mark.parametrize("element", PRODUCTS)
-def test_mma_has_the_layouts_of_cutlass(element):
+def run_mma(element, a, b, c):
+    """The fragments of `a @ b.T + c`."""
     depth, a_layout, b_layout = PRODUCTS[element]
-    generator = np.random.default_rng(0)
-    shapes = [(16, depth), (8, depth), (16, 8)]
-    a, b, c = (generator.integers(-9, 9, shape).astype(np.float32) for shape in shapes)
     words = [
         ENCODINGS[element](fragments(a, *a_layout)),
         ENCODINGS[element](fragments(b, *b_layout)),
@@ -251,8 +298,38 @@ def test_mma_has_the_layouts_of_cutlass(element):
         %d{n} = llvm.extractvalue %d[{n}] : {results}
         memref.store %d{n}, %out[%t, %c{n}] : memref<32x4xf32>"""
     program = write_launch(body, ["32x4xi32", "32x2xi32", "32x4xf32"], "32x4xf32", threads=32)
-    result = run(program, *(w.view(np.int32) for w in words), fragments(c, *ACCUMULATOR))
-    assert (result == fragments(a @ b.T + c, *ACCUMULATOR)).all()
+    return run(program, *(w.view(np.int32) for w in words), fragments(c, *ACCUMULATOR))
+
+
+@pytest.mark.parametrize("element", PRODUCTS)
+def test_mma_has_the_layouts_of_cutlass(element):
+    depth, generator = PRODUCTS[element][0], np.random.default_rng(0)
+    shapes = [(16, depth), (8, depth), (16, 8)]
+    a, b, c = (generator.integers(-9, 9, shape).astype(np.float32) for shape in shapes)
+    assert (run_mma(element, a, b, c) == fragments(a @ b.T + c, *ACCUMULATOR)).all()
+
+
+@pytest.mark.parametrize("element", PRODUCTS)
+def test_mma_truncates(element):
+    depth = PRODUCTS[element][0]
+    half = depth // 2
+    # An f32 from 2^24 on is even. Each case is a start, some terms by position, and their sum.
+    top = 2.0**24
+    cases = [
+        (top, dict.fromkeys(range(depth), 0.75), top),  # A term is cut off at a unit of 1.
+        (top, {0: 1, 1: 1}, top + 2),  # That is one bit more than the result has.
+        (top, {0: 1, half: 1}, top),  # Each half of the terms gives an f32 of its own.
+        (top, {0: 3}, top + 2),  # That f32 is rounded towards zero,
+        (-top, {0: -3}, -top - 2),  # and not downwards.
+        (top, {0: -0.75}, top),
+        (1, {0: np.inf}, np.inf),
+        (np.inf, {half: -np.inf}, np.nan),
+    ]
+    a, c, sums = (np.zeros((16, columns), np.float32) for columns in (depth, 8, 8))
+    for row, (start, terms, total) in enumerate(cases):
+        a[row, list(terms)], c[row], sums[row] = list(terms.values()), start, total
+    got = run_mma(element, a, np.ones((8, depth), np.float32), c)
+    np.testing.assert_array_equal(got, fragments(sums, *ACCUMULATOR))
 
 
 def test_an_mma_between_two_guards_is_not_copied_into_their_branches():

@@ -44,9 +44,8 @@ struct Flags : ProgramFlags {
                    cl::desc("Which GPU to use (default: 0)")};
   cl::opt<uint64_t> order{"test-order", cl::Hidden,
                           cl::desc("Picks the emulator's order of threads")};
-  cl::opt<bool> ignoreRaces{
-      "test-ignore-races", cl::Hidden,
-      cl::desc("Let the emulator run on after a race on shared memory")};
+  cl::opt<bool> ignoreRaces{"test-ignore-races", cl::Hidden,
+                            cl::desc("Let the emulator run on after a race")};
 };
 
 struct Inputs {
