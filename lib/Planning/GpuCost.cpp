@@ -6,6 +6,7 @@
 // how the back end will spread each tile over a block.
 
 #include "NestSizes.h"
+#include "unmat/Analysis/TileMarks.h"
 #include "unmat/Planning/GpuSums.h"
 
 using namespace mlir;
@@ -312,7 +313,14 @@ private:
     pad(node.inputs[0]->dims - node.inputs[1]->dims, 16);
     pad(node.inputs[1]->dims - node.inputs[0]->dims, 8);
     pad(node.domain - node.dims, 16);
-    return points / (type.isTF32() ? 4 : 8);
+    double instructions = points / (type.isTF32() ? 4 : 8);
+    if (!isSummedInRuns(nest, node))
+      return instructions;
+    double results = getPoints(node.dims);
+    instructions += results * std::ceil(getPoints(node.domain - node.dims) /
+                                        kTensorCoreRun);
+    // A run has fragments of its own beside those of the sum, which may spill.
+    return results > kMaxOwn * threads ? 2 * instructions : instructions;
   }
 
   NodeVisitor visit;

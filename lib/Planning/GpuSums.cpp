@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "unmat/Analysis/TileMarks.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -40,20 +41,21 @@ static bool endsRounded(Value value, Type type, int steps) {
          });
 }
 
-Type unmat::getTensorCoreType(const Nest &nest, const Node &node) {
+static Type findFactorType(const Group &group, const Target &target,
+                           const Node &node) {
   // A sum that is short enough to be unrolled must equal the unrolled one.
   constexpr int64_t kLeastInner = 17, kLeastLong = 16, kLeastShort = 4;
   constexpr int kMaxSteps = 8;
-  if (!nest.target.isGpu() || node.kind != Kind::Reduce ||
+  if (!target.isGpu() || node.kind != Kind::Reduce ||
       node.combiner != Combiner::Sum || !node.type.isF32() ||
       node.inputs.size() != 2 || node.reduced.size() != 1 ||
-      nest.group.axes[node.reduced[0]].size < kLeastInner)
+      group.axes[node.reduced[0]].size < kLeastInner)
     return nullptr;
   const Node &lhs = *node.inputs[0], &rhs = *node.inputs[1];
   auto getLongest = [&](AxisSet axes) {
     int64_t longest = 0;
     for (int axis : axes.list())
-      longest = std::max(longest, nest.group.axes[axis].size);
+      longest = std::max(longest, group.axes[axis].size);
     return longest;
   };
   int64_t rows = getLongest(lhs.dims - rhs.dims);
@@ -70,8 +72,38 @@ Type unmat::getTensorCoreType(const Nest &nest, const Node &node) {
                  (lhs.kind == Kind::Weight &&
                   endsRounded(node.op->getResult(0), narrow, kMaxSteps))))
     return narrow;
-  return nest.target.allowsTf32 ? FloatTF32Type::get(node.type.getContext())
-                                : nullptr;
+  return target.allowsTf32 ? FloatTF32Type::get(node.type.getContext())
+                           : nullptr;
+}
+
+Type unmat::getTensorCoreType(const Nest &nest, const Node &node) {
+  return findFactorType(nest.group, nest.target, node);
+}
+
+/// Truncation makes a sum of this many positive terms about 1e-5 too low.
+static constexpr int64_t kMaxUnbrokenTerms = 1024;
+
+static bool mayBeLong(const Axis &axis) {
+  return !axis.isStatic || axis.size > kMaxUnbrokenTerms;
+}
+
+bool unmat::isSummedInRuns(const Nest &nest, const Node &node) {
+  if (!getTensorCoreType(nest, node))
+    return false;
+  int axis = node.reduced.front();
+  // A part of a shifted sum starts from zero in each tile.
+  return node.sweeps.contains(axis) ? mayBeLong(nest.group.axes[axis])
+                                    : nest.getTile(axis) > kMaxUnbrokenTerms;
+}
+
+int64_t unmat::getLeastOrderedTile(const Group &group, const Target &target,
+                                   int axis) {
+  constexpr int64_t kTermsOfOneInstruction = 16;
+  for (const std::unique_ptr<Node> &node : group.nodes)
+    if (node->sweeps.contains(axis) && findFactorType(group, target, *node))
+      return mayBeLong(group.axes[axis]) ? kTensorCoreRun
+                                         : kTermsOfOneInstruction;
+  return 1;
 }
 
 static void findRecomputed(const Nest &nest, const Scope &scope,

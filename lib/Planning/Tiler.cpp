@@ -2,6 +2,8 @@
 
 #include "unmat/Planning/Tiler.h"
 
+#include "unmat/Planning/GpuSums.h"
+
 using namespace mlir;
 using namespace mlir::unmat;
 
@@ -88,6 +90,8 @@ std::vector<uint64_t> Tiler::getSignature() const {
   };
   for (auto [axis, tile] : llvm::zip_equal(group.axes, fixed))
     append(axis.size, axis.isStatic, axis.isWhole, tile);
+  for (int axis : ordered.list())
+    append(clampTile(axis, 1));
   for (const std::unique_ptr<Node> &node : group.nodes) {
     append(node->work, node->gathers.getBits(), node->contiguous.getBits(),
            getScalarAxes(*node).getBits(),
@@ -101,9 +105,11 @@ int64_t Tiler::clampTile(int axis, int64_t tile) const {
   if (fixed[axis] != 0)
     return fixed[axis];
   tile = static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(tile, 1)));
-  // A GPU adds the terms of an ordered sum one by one, whatever its tiles.
-  bool isInBlocks = ordered.contains(axis) && !target.isGpu();
-  tile = std::clamp(tile, isInBlocks ? kSumBlock : 1, kMaxTile);
+  int64_t least = 1;
+  if (ordered.contains(axis))
+    least =
+        target.isGpu() ? getLeastOrderedTile(group, target, axis) : kSumBlock;
+  tile = std::clamp(tile, least, kMaxTile);
   const Axis &own = group.axes[axis];
   return own.isStatic ? std::clamp<int64_t>(own.size, 1, tile) : tile;
 }

@@ -5,7 +5,8 @@
 
 namespace mlir::unmat {
 
-// Attributes of a `linalg` tile. None can be derived from the tile alone.
+// Attributes of a `linalg` tile. None can be derived from the tile alone, and a
+// tool that ignores them still computes the right values.
 
 /// Its float sums may be recomputed elsewhere with other tiles, so each adds
 /// its terms to the output one by one.
@@ -15,11 +16,11 @@ constexpr const char *kInOrderMark = "in_order";
 /// bf16 or tf32.
 constexpr const char *kTensorCoresMark = "tensor_cores";
 
-/// An `arith::AtomicRMWKind` on integers. The tile has two outputs: a slice of
-/// a tensor that other tasks share, and a scalar that is never read. At each
-/// point it yields a term and a distance in elements, and the term is merged
-/// into the element that lies so far beyond the first output's.
-constexpr const char *kAtomicMark = "atomic";
+/// Tensor cores truncate their sums, so that the error grows with the length.
+/// With this mark they take the terms in runs of kTensorCoreRun. Each run
+/// starts from zero, and joins the sum by an ordinary addition.
+constexpr const char *kInRunsMark = "in_runs";
+constexpr int kTensorCoreRun = 64;
 
 } // namespace mlir::unmat
 

@@ -34,13 +34,18 @@ def UnmatLowerStreams : Unmat_Pass<"unmat-lower-streams", "::mlir::ModuleOp"> {
     place. A split stream is followed by kernels that merge its partial results.
     A sweep skips the tiles that a mask made of indices wholly rules out.
 
+    For a GPU, the tasks of a scatter of integers all update one result. That is
+    a `memref.alloc`, and each term reaches it by a `memref.atomic_rmw`.
+
     `unmat.require` and `unmat.checked_index` become `cf.assert`, so that no op
     of the unmat dialect is left.
   }];
   let options = [Unmat_CpuOption];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::cf::ControlFlowDialect",
-    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::cf::ControlFlowDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
     "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect"
   ];
 }

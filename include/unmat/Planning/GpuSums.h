@@ -15,6 +15,13 @@ Type getWidenedType(const Node &node);
 /// the same bits.
 Type getTensorCoreType(const Nest &nest, const Node &node);
 
+/// Whether tensor cores take `node` in runs, as kInRunsMark describes.
+bool isSummedInRuns(const Nest &nest, const Node &node);
+
+/// The least tile along `axis` that gives a GPU's sums the same bits as any
+/// larger power of two does.
+int64_t getLeastOrderedTile(const Group &group, const Target &target, int axis);
+
 /// The sums and products of `nest` whose bits must not depend on how threads
 /// share them, since they are computed in more than one place.
 SmallPtrSet<const Node *, 4> findRecomputedSums(const Nest &nest);

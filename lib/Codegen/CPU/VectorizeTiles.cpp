@@ -126,6 +126,11 @@ static LogicalResult vectorize(linalg::LinalgOp op, const Target &target,
   FailureOr<TileGraph> graph = buildTileGraph(b, op, loops, initial);
   if (failed(graph))
     return failure();
+  if (llvm::any_of(graph->outputs, [](const Output &output) {
+        return output.atomic.has_value();
+      }))
+    return op->emitOpError(
+        "has an atomic update; expected tiles that were planned for a CPU");
   slabs.apply(b, *graph);
   mergeLoops(b, *graph);
   RegisterTile tile = chooseRegisterTile(*graph, target);

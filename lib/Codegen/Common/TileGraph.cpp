@@ -44,12 +44,14 @@ private:
   SmallVector<Access, 2> makeAccesses(Value memref,
                                       ArrayRef<LinearForm> positions);
   SmallVector<Access, 2> makeAccesses(Value memref, AffineMap map);
+  SmallVector<Access, 2> makeAccesses(Value memref, OperandRange indices);
 
   void addOutputs(linalg::LinalgOp op, ArrayRef<Value> initial);
   LogicalResult visitBlock(Block &block, Guard guard);
   LogicalResult visitOp(Operation *op, Guard guard);
   LogicalResult visitIf(scf::IfOp branch, Guard guard);
   LogicalResult visitCompute(Operation *op);
+  LogicalResult visitAtomic(memref::AtomicRMWOp update, Guard guard);
   void countUses();
 
   Emitter &b;
@@ -245,6 +247,14 @@ SmallVector<Access, 2> GraphBuilder::makeAccesses(Value memref, AffineMap map) {
   return makeAccesses(memref, positions);
 }
 
+SmallVector<Access, 2> GraphBuilder::makeAccesses(Value memref,
+                                                  OperandRange indices) {
+  SmallVector<LinearForm> positions;
+  for (Value index : indices)
+    positions.push_back(getForm(lookUp(index).front()));
+  return makeAccesses(memref, positions);
+}
+
 //===----------------------------------------------------------------------===//
 // The body
 //===----------------------------------------------------------------------===//
@@ -293,6 +303,24 @@ LogicalResult GraphBuilder::visitCompute(Operation *op) {
   return success();
 }
 
+LogicalResult GraphBuilder::visitAtomic(memref::AtomicRMWOp update,
+                                        Guard guard) {
+  if (guard || !update->use_empty() || !graph.outputs.empty())
+    return update.emitOpError("must be all that its tile writes, outside any "
+                              "branch, and have no users");
+  Access access = makeAccesses(update.getMemref(), update.getIndices()).front();
+  // Points with the same address must each make their own update.
+  access.termLoops = graph.getAllLoops();
+  NodeId carried = addNode({.kind = Node::Kind::Carried,
+                            .type = access.element,
+                            .loops = graph.getAllLoops()});
+  graph.outputs.push_back({.access = std::move(access),
+                           .carried = carried,
+                           .next = lookUp(update.getValue()).front(),
+                           .atomic = update.getKind()});
+  return success();
+}
+
 LogicalResult GraphBuilder::visitOp(Operation *op, Guard guard) {
   auto define = [&](const Parts &result) {
     parts[op->getResult(0)] = result;
@@ -308,11 +336,11 @@ LogicalResult GraphBuilder::visitOp(Operation *op, Guard guard) {
                                 .loops = only(loop)})});
       })
       .Case([&](memref::LoadOp load) {
-        SmallVector<LinearForm> positions;
-        for (Value index : load.getIndices())
-          positions.push_back(getForm(lookUp(index).front()));
         return define(
-            addLoads(makeAccesses(load.getMemref(), positions), guard));
+            addLoads(makeAccesses(load.getMemref(), load.getIndices()), guard));
+      })
+      .Case([&](memref::AtomicRMWOp update) {
+        return visitAtomic(update, guard);
       })
       .Case([&](cf::AssertOp) {
         NodeId holds = operand(0).front();
@@ -387,8 +415,11 @@ static bool isAccumulation(const TileGraph &graph, const Output &output) {
 }
 
 void GraphBuilder::countUses() {
-  for (const Output &output : graph.outputs)
+  for (const Output &output : graph.outputs) {
     ++graph.nodes[output.next].uses;
+    for (const LinearForm::Term &term : output.access.position.terms)
+      ++graph.nodes[term.node].uses;
+  }
   for (const Node &node : llvm::reverse(graph.nodes))
     if (node.uses != 0)
       for (NodeId operand : node.operands)

@@ -29,7 +29,7 @@ struct LinearForm {
   SmallVector<Term> terms;
 };
 
-/// An operand, a `memref.load` or an output: they differ in nothing else.
+/// An operand, an output, or an op on a memref: they differ in nothing else.
 struct Access {
   /// The loops with a stride, or on which a term depends.
   LoopSet getLoops() const { return stridedLoops | termLoops; }
@@ -82,6 +82,8 @@ struct Output {
   /// Whether `next` is OP(carried, x) for an associative OP, and nothing else
   /// sees either value.
   bool accumulates = false;
+  /// Set for a `memref.atomic_rmw`, which merges `next` at every point.
+  std::optional<arith::AtomicRMWKind> atomic = std::nullopt;
 };
 
 struct TileGraph {

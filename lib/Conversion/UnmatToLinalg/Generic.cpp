@@ -62,6 +62,9 @@ SmallVector<Value> Generic::finish(ValueRange elements) {
   for (int axis : loops)
     if (!bounded.contains(axis))
       read(tiles.createScratch(axis, body.getI1Type()));
+  // Nor may an op with no loops be without operands.
+  if (inputs.empty() && outputs.empty())
+    read(tiles.createScratch({}, body.getI1Type()));
 
   ImplicitLocOpBuilder &builder = tiles.builder;
   SmallVector<AffineMap> maps;
@@ -106,6 +109,11 @@ Value Generic::getPosition(int axis, const Fixed &fixed) {
   if (Value start = tiles.ranges[axis].blockStart)
     return arith::AddIOp::create(body, start, position);
   return position;
+}
+
+Value Generic::getIndex(int axis) {
+  return tiles.linearize(body, AxisSet::of(ArrayRef(axis)).list(),
+                         [&](int) { return getPosition(axis, outer); });
 }
 
 SmallVector<Value> Generic::evaluate(ArrayRef<const Node *> nodes) {

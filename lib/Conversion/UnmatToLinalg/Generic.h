@@ -20,6 +20,9 @@ public:
   Value evaluate(const Node *node) { return evaluate(node, outer); }
   SmallVector<Value> evaluate(ArrayRef<const Node *> nodes);
 
+  /// The position of the current element along all of `axis`.
+  Value getIndex(int axis);
+
   /// Adds an input, and returns its element.
   Value read(const Slice &slice);
   /// Adds an output, and returns its element before the op.

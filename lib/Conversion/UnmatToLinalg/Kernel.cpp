@@ -4,8 +4,11 @@
 
 #include "Masks.h"
 #include "Scalars.h"
+#include "ScatterTiles.h"
 #include "TileOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Planning/Tiler.h"
@@ -28,6 +31,8 @@ public:
       counts.push_back(countTiles(axis));
     if (counts.empty())
       counts.push_back(builder.getIndexAttr(1));
+    if (nest.isAtomic())
+      return {emitAtomicTasks(counts)};
 
     auto getDestination = [&](const Node &store) {
       for (auto [root, destination] : llvm::zip(nest.group.roots, destinations))
@@ -101,6 +106,15 @@ private:
     return phases.getResults();
   }
 
+  Value emitAtomicTasks(ArrayRef<OpFoldResult> counts) {
+    Value root = createAtomicRoot(builder, nest);
+    tiles.tensors[nest.outputs.front()] = root;
+    emitTasks(counts, {});
+    return bufferization::ToTensorOp::create(
+        builder, memref::getTensorTypeFromMemRefType(root.getType()), root,
+        /*restrict=*/true, /*writable=*/true);
+  }
+
   void enterTile(int axis, OpFoldResult position) {
     OpFoldResult tile = builder.getIndexAttr(nest.getTile(axis));
     tiles.enter(axis, materialize(builder, compute<arith::MulIOp>(
@@ -137,7 +151,7 @@ private:
 
     SmallVector<Slice, 2> parts;
     for (auto [buffer, shared] :
-         llvm::zip_equal(nest.outputs, loop.getRegionIterArgs())) {
+         llvm::zip(nest.outputs, loop.getRegionIterArgs())) {
       Slice &part = parts.emplace_back(tiles.getSlice(
           shared, getFactoredLayout(buffer->output->map), {}, {}));
       // Keep the dimensions of extent 1, so that the part has the root's
@@ -154,7 +168,7 @@ private:
     emitScope(nest.task);
 
     builder.setInsertionPointToStart(loop.getTerminator().getBody());
-    for (auto [buffer, part] : llvm::zip_equal(nest.outputs, parts))
+    for (auto [buffer, part] : llvm::zip(nest.outputs, parts))
       tensor::ParallelInsertSliceOp::create(builder, tiles.tensors[buffer],
                                             part.tensor, part.offsets,
                                             part.sizes, part.getStrides());
@@ -184,6 +198,10 @@ private:
     if (sweep.isChunk)
       std::tie(begin, end) = std::tie(tiles.chunkStart, chunkEnd);
     Tiles::Range outer = tiles.ranges[sweep.axis];
+    SmallVector<const Buffer *> carried =
+        llvm::filter_to_vector(sweep.carried, [&](const Buffer *buffer) {
+          return !buffer->output || !nest.isAtomic();
+        });
     auto emitTile = [&](Value offset) {
       tiles.enter(sweep.axis, offset);
       Value isMasked = createIsMaskedOut(tiles, sweep);
@@ -191,13 +209,13 @@ private:
         return emitScope(sweep.body);
       Value isNeeded = arith::XOrIOp::create(
           builder, isMasked, arith::ConstantIntOp::create(builder, 1, 1));
-      tiles.createIf(isNeeded, sweep.carried, [&] { emitScope(sweep.body); });
+      tiles.createIf(isNeeded, carried, [&] { emitScope(sweep.body); });
     };
     int64_t step = nest.getTile(sweep.axis);
     if (sweep.isReversed)
-      tiles.createReversedLoop(end, step, sweep.carried, emitTile);
+      tiles.createReversedLoop(end, step, carried, emitTile);
     else
-      tiles.createLoop(begin, end, step, sweep.carried, emitTile);
+      tiles.createLoop(begin, end, step, carried, emitTile);
     tiles.ranges[sweep.axis] = outer;
   }
 

@@ -3,9 +3,12 @@
 #include "ScatterTiles.h"
 
 #include "Generic.h"
+#include "Kernel.h"
 #include "Scalars.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "unmat/Analysis/TileMarks.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -40,7 +43,38 @@ static void emitInOrder(Tiles &tiles, const TileOperation &op,
   tiles.forEachElement(getScalarAxes(node).list(), state, {}, scatterOne);
 }
 
-/// Takes all terms at once. The tile is as kAtomicMark describes.
+Value unmat::createAtomicRoot(ImplicitLocOpBuilder &builder, const Nest &nest) {
+  constexpr int64_t kFilledByTask = 4096;
+  const Node &store = *nest.stores.front();
+  SmallVector<OpFoldResult> sizes =
+      getFactoredSizes(builder, nest.group, store, /*isLocal=*/false);
+  Value root = memref::AllocOp::create(builder, sizes, store.type);
+  Value flat = root;
+  if (sizes.size() > 1)
+    flat = memref::CollapseShapeOp::create(
+        builder, root,
+        llvm::to_vector<2>(llvm::seq(static_cast<int64_t>(sizes.size()))));
+  OpFoldResult one = builder.getIndexAttr(1), count = one;
+  for (OpFoldResult size : sizes)
+    count = compute<arith::MulIOp>(builder, count, size);
+
+  OpFoldResult each = builder.getIndexAttr(kFilledByTask);
+  auto tasks = scf::ForallOp::create(builder, divideUp(builder, count, each),
+                                     ValueRange(), std::nullopt);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(tasks.getBody());
+  OpFoldResult start =
+      compute<arith::MulIOp>(builder, tasks.getInductionVar(0), each);
+  OpFoldResult length = compute<arith::MinSIOp>(
+      builder, compute<arith::SubIOp>(builder, count, start), each);
+  Value part = memref::SubViewOp::create(builder, flat, start, length, one);
+  Value identity =
+      arith::ConstantOp::create(builder, getIdentity(*store.inputs.front()));
+  linalg::FillOp::create(builder, identity, part);
+  return root;
+}
+
+/// Takes all terms at once. The tile has no outputs.
 static void emitAtomically(Tiles &tiles, const TileOperation &op,
                            ArrayRef<int> axes) {
   const Buffer &state = *op.writes.front();
@@ -56,23 +90,18 @@ static void emitAtomically(Tiles &tiles, const TileOperation &op,
   SmallVector<Value> positions =
       generic.evaluate(inputs.take_back(axes.size()));
 
-  OpFoldResult distance = body.getIndexAttr(0);
-  for (unsigned axis : state.output->map.flatten()) {
-    distance = compute<arith::MulIOp>(body, distance,
-                                      tiles.nest.group.axes[axis].extent);
-    const int *own = llvm::find(axes, static_cast<int>(axis));
-    if (own != axes.end())
-      distance = compute<arith::AddIOp>(
-          body, distance,
-          body.createOrFold<arith::IndexCastOp>(body.getIndexType(),
-                                                positions[own - axes.begin()]));
+  SmallVector<Value> indices;
+  for (int axis : getFactoredLayout(state.output->map)) {
+    const int *own = llvm::find(axes, axis);
+    indices.push_back(
+        axis == kNoAxis || own == axes.end()
+            ? generic.getIndex(axis)
+            : body.createOrFold<arith::IndexCastOp>(
+                  body.getIndexType(), positions[own - axes.begin()]));
   }
-  generic.update(state);
-  generic.update(tiles.createScratch({}, body.getI64Type()));
-  generic.marks.set(kAtomicMark, arith::AtomicRMWKindAttr::get(
-                                     body.getContext(), getMergeKind(node)));
-  generic.finish({term, body.createOrFold<arith::IndexCastOp>(
-                            body.getI64Type(), materialize(body, distance))});
+  memref::AtomicRMWOp::create(body, getMergeKind(node), term,
+                              tiles.tensors.at(&state), indices);
+  generic.finish({});
 }
 
 void unmat::emitScatter(Tiles &tiles, const TileOperation &op) {

@@ -33,6 +33,8 @@ static void markSum(const Nest &nest, const Node &node, NamedAttrList &marks) {
     return;
   if (Type type = getTensorCoreType(nest, node))
     marks.set(kTensorCoresMark, TypeAttr::get(type));
+  if (isSummedInRuns(nest, node))
+    marks.set(kInRunsMark, UnitAttr::get(node.type.getContext()));
   if (findRecomputedSums(nest).contains(&node))
     marks.set(kInOrderMark, UnitAttr::get(node.type.getContext()));
 }

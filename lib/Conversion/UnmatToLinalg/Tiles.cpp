@@ -221,6 +221,12 @@ static void setValues(Tiles &tiles, ArrayRef<const Buffer *> buffers,
     tiles.tensors[buffer] = value;
 }
 
+/// A region that yields nothing is built with its terminator.
+static void yieldAny(ImplicitLocOpBuilder &builder, ValueRange values) {
+  if (!values.empty())
+    scf::YieldOp::create(builder, values);
+}
+
 void Tiles::createLoop(OpFoldResult begin, OpFoldResult end, int64_t step,
                        ArrayRef<const Buffer *> buffers,
                        function_ref<void(Value)> body) {
@@ -233,7 +239,7 @@ void Tiles::createLoop(OpFoldResult begin, OpFoldResult end, int64_t step,
   builder.setInsertionPointToStart(loop.getBody());
   setValues(*this, carried, loop.getRegionIterArgs());
   body(loop.getInductionVar());
-  scf::YieldOp::create(builder, getValues(*this, carried));
+  yieldAny(builder, getValues(*this, carried));
   builder.setInsertionPointAfter(loop);
   setValues(*this, carried, loop.getResults());
 }
@@ -296,9 +302,9 @@ void Tiles::createIf(Value condition, ArrayRef<const Buffer *> buffers,
                                   condition, /*withElseRegion=*/true);
   builder.setInsertionPointToStart(branch.thenBlock());
   body();
-  scf::YieldOp::create(builder, getValues(*this, carried));
+  yieldAny(builder, getValues(*this, carried));
   builder.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(builder, before);
+  yieldAny(builder, before);
   builder.setInsertionPointAfter(branch);
   setValues(*this, carried, branch.getResults());
 }

@@ -73,6 +73,16 @@ int64_t Tile::getFragment(unsigned loop) const {
   return loop == product->columns ? 8 : 1;
 }
 
+int64_t Tile::getLeastStep(unsigned loop) const {
+  constexpr int64_t kMaxStraightInner = 64;
+  if (!product || loop != product->inner)
+    return getFragment(loop);
+  // In straight code, ptxas loads one fragment while it multiplies another.
+  if (graph.loops[loop].bound <= kMaxStraightInner)
+    return getLength(loop);
+  return product->isInRuns ? kTensorCoreRun : getFragment(loop);
+}
+
 int64_t Tile::getLength(unsigned loop) const {
   constexpr int64_t kLikelyLength = 1024;
   int64_t bound = graph.loops[loop].bound;
@@ -103,7 +113,8 @@ static double estimateFrequency(Operation *op, scf::ForallOp tasks) {
   return frequency;
 }
 
-static std::optional<LLVM::AtomicBinOp> getAtomicOp(Attribute mark) {
+static std::optional<LLVM::AtomicBinOp>
+getAtomicOp(arith::AtomicRMWKind wanted) {
   using arith::AtomicRMWKind;
   constexpr std::array<std::pair<AtomicRMWKind, LLVM::AtomicBinOp>, 5> kOps = {
       {{AtomicRMWKind::addi, LLVM::AtomicBinOp::add},
@@ -112,33 +123,21 @@ static std::optional<LLVM::AtomicBinOp> getAtomicOp(Attribute mark) {
        {AtomicRMWKind::maxu, LLVM::AtomicBinOp::umax},
        {AtomicRMWKind::minu, LLVM::AtomicBinOp::umin}}};
   for (auto [kind, op] : kOps)
-    if (mark == arith::AtomicRMWKindAttr::get(mark.getContext(), kind))
+    if (kind == wanted)
       return op;
   return std::nullopt;
 }
 
-/// Makes the second output of a tile with kAtomicMark part of the address of
-/// its first, which every point then writes.
-static LogicalResult readAtomicMark(Emitter &b, Tile &tile) {
-  Attribute mark = tile.op->getAttr(kAtomicMark);
-  if (!mark)
-    return success();
-  TileGraph &graph = tile.graph;
-  tile.atomic = getAtomicOp(mark);
-  if (!tile.atomic || graph.outputs.size() != 2 ||
-      !graph.outputs[1].access.element.isInteger(64) ||
-      !(graph.outputs[0].access.element.isInteger(32) ||
-        graph.outputs[0].access.element.isInteger(64)) ||
-      llvm::any_of(graph.outputs, [&](const Output &output) {
-        return graph.nodes[output.carried].uses != 0;
-      }))
-    return tile.op->emitOpError("is marked atomic; expected an integer sum or "
-                                "extreme that yields a term and a distance");
-  NodeId distance = graph.outputs.pop_back_val().next;
-  Access &access = graph.outputs.front().access;
-  access.position.terms.push_back({distance, makeI64(b, 1)});
-  access.termLoops = graph.getAllLoops();
-  graph.reducedLoops = 0;
+static LogicalResult findAtomicOp(Tile &tile) {
+  for (const Output &output : tile.graph.outputs) {
+    if (!output.atomic)
+      continue;
+    tile.atomic = getAtomicOp(*output.atomic);
+    Type element = output.access.element;
+    if (!tile.atomic || !(element.isInteger(32) || element.isInteger(64)))
+      return tile.op->emitOpError("has an atomic update; expected a sum or an "
+                                  "extreme of i32 or i64");
+  }
   return success();
 }
 
@@ -190,8 +189,13 @@ static std::optional<Product> matchProduct(const Tile &tile) {
   std::optional<unsigned> columns = findLongest(lhs, rows);
   if (!rows || !columns)
     return std::nullopt;
-  return Product{mark.getValue(), lhs,      rhs,
-                 *rows,           *columns, llvm::Log2_64(tile.reduced)};
+  return Product{mark.getValue(),
+                 lhs,
+                 rhs,
+                 *rows,
+                 *columns,
+                 llvm::Log2_64(tile.reduced),
+                 tile.op->hasAttr(kInRunsMark)};
 }
 
 static bool isCopy(const Tile &tile, const Kernel &kernel) {
@@ -348,7 +352,7 @@ static LogicalResult addTile(Kernel &kernel, linalg::LinalgOp op) {
   Tile &tile = kernel.tiles.emplace_back(Tile{op, std::move(*graph)});
   kernel.tileOfOp[op] = &tile;
   tile.frequency = estimateFrequency(op, kernel.tasks);
-  if (failed(readAtomicMark(b, tile)))
+  if (failed(findAtomicOp(tile)))
     return failure();
   classifyLoops(tile);
   tile.product = matchProduct(tile);

@@ -103,6 +103,8 @@ struct Product {
   /// The factors, before they were widened.
   NodeId lhs, rhs;
   unsigned rows, columns, inner;
+  /// See kInRunsMark.
+  bool isInRuns;
 };
 
 /// One linalg op.
@@ -113,6 +115,8 @@ struct Tile {
   int64_t getLength(unsigned loop) const;
   /// The side of a fragment along `loop`, which is 1 without tensor cores.
   int64_t getFragment(unsigned loop) const;
+  /// The fewest indices of `loop` that one unrolled step may cover.
+  int64_t getLeastStep(unsigned loop) const;
   /// Whether `output` can stay in registers across all the reduced loops.
   bool isHeld(const Output &output) const {
     return reduced != 0 && (output.access.getLoops() & reduced) == 0;

@@ -160,6 +160,9 @@ double Prices::price(const Tile &tile, const Effort &effort,
     cost += use.scratch ? priceScratch(tile, use, spreads, points)
                         : points * priceGlobal(tile, use, spreads);
   }
+  // A run has fragments of its own beside those of the sum, which then spill.
+  if (tile.product && tile.product->isInRuns && 2 * held > kMaxLiveRegisters)
+    cost *= 2;
   // What is held across a reduction leaves registers for fewer warps.
   return cost * (1 + (std::min(held, 512.0) / 1024));
 }

@@ -61,9 +61,9 @@ static Layout pad(const Scratch &scratch) {
       if (loop == kNoLoop)
         continue;
       const Spread &spread = tile->spreads[loop];
-      size = std::max<int64_t>(
-          size, static_cast<int64_t>(
-                    llvm::alignTo(tile->getLength(loop), spread.getPeriod())));
+      int64_t step = std::max(spread.getPeriod(), tile->getLeastStep(loop));
+      size = std::max(size, static_cast<int64_t>(
+                                llvm::alignTo(tile->getLength(loop), step)));
       hasLanesAcrossRows |= index != fast && !tile->isCopy &&
                             (spread.getThreadMask() & kLaneMask);
     }

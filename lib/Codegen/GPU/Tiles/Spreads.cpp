@@ -167,8 +167,9 @@ void Chooser::chooseProduct(Tile &tile) const {
     std::swap(given.lhs, given.rhs);
     std::swap(given.rows, given.columns);
   }
-  Product swapped = {given.type,    given.rhs,  given.lhs,
-                     given.columns, given.rows, given.inner};
+  Product swapped = given;
+  std::swap(swapped.lhs, swapped.rhs);
+  std::swap(swapped.rows, swapped.columns);
   Product best = given;
   double least = HUGE_VAL;
   for (const Product &product : {given, swapped}) {

@@ -16,6 +16,7 @@
 #include "Intrinsics.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "unmat/Analysis/TileMarks.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -193,31 +194,65 @@ private:
 
 } // namespace
 
+/// Where each fragment of the sums starts. In a run each takes all its terms at
+/// once. Those that share a fragment of the larger factor then come together,
+/// so that only the smaller stays in registers.
+static SmallVector<Point, 0> listFragments(const Tile &tile, const Step &step) {
+  SmallVector<Point, 0> corners = step.listPoints(~tile.reduced);
+  llvm::erase_if(corners, [&](const Point &point) {
+    return llvm::any_of(llvm::enumerate(point), [&](auto each) {
+      return each.value() % tile.getFragment(each.index()) != 0;
+    });
+  });
+  const Product &product = *tile.product;
+  if (!product.isInRuns)
+    return corners;
+  // A fragment of the left factor takes twice the registers.
+  unsigned smaller = 2 * step.cursors[product.rows].offsets.size() <=
+                             step.cursors[product.columns].offsets.size()
+                         ? product.rows
+                         : product.columns;
+  llvm::stable_sort(corners, [&](const Point &lhs, const Point &rhs) {
+    return step.getSlot(lhs, ~only(smaller)) <
+           step.getSlot(rhs, ~only(smaller));
+  });
+  return corners;
+}
+
 void simt::emitProducts(Thread &thread, const Tile &tile, Step &step,
                         function_ref<Value &(const Point &)> getSum) {
+  Emitter &b = thread.b;
   const Product &product = *tile.product;
   Factor lhs(thread, tile, step, /*isLeft=*/true);
   Factor rhs(thread, tile, step, /*isLeft=*/false);
-  for (const Point &point : step.listPoints(tile.graph.getAllLoops())) {
-    if (llvm::any_of(llvm::enumerate(point), [&](auto each) {
-          return each.value() % tile.getFragment(each.index()) != 0;
-        }))
-      continue;
+  int64_t depth = tile.getFragment(product.inner);
+  auto addTerms = [&](const Point &corner, int64_t begin, int64_t end) {
     SmallVector<Value *> sums;
+    SmallVector<Value> parts;
     for (int64_t row : {0, 8}) {
       for (int64_t column : {0, 1}) {
-        Point own = point;
+        Point own = corner;
         own[product.rows] += row;
         own[product.columns] += column;
         sums.push_back(&getSum(own));
+        parts.push_back(product.isInRuns ? makeZero(b, b.getF32Type())
+                                         : *sums.back());
       }
     }
-    SmallVector<Value> left = lhs.getFragment(point);
-    SmallVector<Value> right = rhs.getFragment(point);
-    SmallVector<Value> next =
-        createMma(thread.b, product.type, left, right,
-                  {*sums[0], *sums[1], *sums[2], *sums[3]});
-    for (auto [sum, value] : llvm::zip_equal(sums, next))
-      *sum = value;
-  }
+    for (int64_t inner = begin; inner < end; inner += depth) {
+      Point point = corner;
+      point[product.inner] = inner;
+      SmallVector<Value> left = lhs.getFragment(point);
+      SmallVector<Value> right = rhs.getFragment(point);
+      parts = createMma(b, product.type, left, right, parts);
+    }
+    for (auto [sum, part] : llvm::zip_equal(sums, parts))
+      *sum = product.isInRuns ? arith::AddFOp::create(b, *sum, part) : part;
+  };
+  SmallVector<Point, 0> corners = listFragments(tile, step);
+  int64_t terms = step.cursors[product.inner].offsets.back() + 1;
+  int64_t each = product.isInRuns ? kTensorCoreRun : depth;
+  for (int64_t begin = 0; begin < terms; begin += each)
+    for (const Point &corner : corners)
+      addTerms(corner, begin, std::min(begin + each, terms));
 }

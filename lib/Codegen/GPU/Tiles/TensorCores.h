@@ -7,7 +7,8 @@
 
 namespace mlir::unmat::simt {
 
-/// Adds the products of `step` to the sums that `getSum` finds.
+/// Adds the products of `step` to the sums that `getSum` finds. If they are in
+/// runs, the step starts where one does.
 void emitProducts(Thread &thread, const Tile &tile, Step &step,
                   function_ref<Value &(const Point &)> getSum);
 

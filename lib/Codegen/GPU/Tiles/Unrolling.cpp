@@ -14,10 +14,6 @@ public:
 
   void run() {
     LoopSet whole = getRegisterLoops(tile);
-    // In straight code, ptxas loads one fragment while it multiplies another.
-    if (tile.product &&
-        tile.graph.loops[tile.product->inner].bound <= kMaxStraightInner)
-      whole |= only(tile.product->inner);
     for (unsigned loop : llvm::seq(tile.getNumLoops()))
       tile.spans.push_back(whole & only(loop) ? getWholeSpan(loop)
                                               : getLeastSpan(loop));
@@ -28,10 +24,9 @@ public:
 private:
   /// Bounds on what is unrolled by choice.
   static constexpr double kMaxStep = 1024, kMaxHeld = 64, kMaxLoaded = 64;
-  static constexpr int64_t kMaxStraightInner = 64;
 
   int64_t getLeastSpan(unsigned loop) const {
-    return std::max(tile.spreads[loop].getPeriod(), tile.getFragment(loop));
+    return std::max(tile.spreads[loop].getPeriod(), tile.getLeastStep(loop));
   }
 
   int64_t getWholeSpan(unsigned loop) const {
