@@ -134,6 +134,13 @@ int Cublas::enqueue(const abi::Product &product, Handle handle) const {
                        product.batch, type.compute, kAnyAlgorithm);
 }
 
+int Cublas::findOwnHandle(Handle stream, Handle &handle) {
+  Handle &own = ownHandles[stream];
+  int status = own ? 0 : create(&own);
+  handle = own;
+  return status ? status : setStream(handle, stream);
+}
+
 DeviceResult Cublas::enqueue(const abi::Product &product, Queue queue) {
   if (product.inner == 0) {
     const Driver &driver = Driver::get();
@@ -148,9 +155,7 @@ DeviceResult Cublas::enqueue(const abi::Product &product, Queue queue) {
   Handle handle = queue.cublas;
   if (!handle) {
     lock.lock();
-    status = ownHandle ? 0 : create(&ownHandle);
-    handle = ownHandle;
-    status = status ? status : setStream(handle, queue.stream);
+    status = findOwnHandle(queue.stream, handle);
   }
   // The owner of a handle may have allowed TF32, or sums in 16 bits.
   int oldMode = 0;

@@ -6,6 +6,8 @@
 #include "CudaApi.h"
 #include "unmat/Runtime/Device.h"
 
+#include <map>
+
 namespace mlir::unmat::cuda {
 
 struct Driver : DriverApi {
@@ -30,9 +32,13 @@ public:
 private:
   int enqueue(const abi::Product &product, Handle handle) const;
 
-  /// For queues that bring no handle.
+  /// Sets `handle` to unmat's own for `stream`. The mutex must be held.
+  int findOwnHandle(Handle stream, Handle &handle);
+
   std::mutex mutex;
-  Handle ownHandle = nullptr;
+  /// For queues that bring no handle, by stream. Streams that share a handle
+  /// share its workspace too, and cuBLAS then does not promise the same bits.
+  std::map<Handle, Handle> ownHandles;
 };
 
 } // namespace mlir::unmat::cuda

@@ -8,6 +8,7 @@ import traceback
 
 import behaviour
 import few_rows
+import precision
 import report
 import torch
 import workloads
@@ -45,7 +46,8 @@ def main(pattern: str, first: int, is_emulated: bool) -> None:
         sys.exit("PyTorch finds no GPU; --emulated rehearses without one")
     options.emulate_cuda = is_emulated
     device = torch.device("cpu") if is_emulated else torch.device("cuda", 0)
-    tasks = [*behaviour.list_tasks(), *few_rows.list_tasks(), *workloads.list_tasks()]
+    groups = behaviour, precision, few_rows, workloads
+    tasks = [task for group in groups for task in group.list_tasks()]
     tasks = [(name, task) for name, task in tasks if re.search(pattern, name)]
     opening = {"machine": describe_machine(device), "names": [name for name, _ in tasks]}
     print(json.dumps(opening), file=answers)

@@ -23,6 +23,8 @@ from .proportion import mark_excess
 from .region import CompiledRegion
 from .running import as_written, boxed_function, is_small
 from .schedule import Region, Step, schedule
+from .tf32 import agree_on_tf32
+from .transfers import move_operands_to_gpus
 from .warning import warn
 
 #: Under a budget, values over these fractions of it are recomputed, until the graph fits.
@@ -85,6 +87,7 @@ class Compilation:
 
     def _plan(self, graph: fx.Graph, make: Callable[[int | None], list[Plan]]) -> None:
         """Lowers the bytes that `make` may store in one value, until its plans fit the budget."""
+        move_operands_to_gpus(graph)
         budget = self.options.budget
         for limit in [None] if budget is None else [budget // n for n in _STORED_FRACTIONS]:
             self.plans = make(limit)
@@ -92,6 +95,7 @@ class Compilation:
                 break
         if budget is None and mark_excess(graph, [plan.held for plan in self.plans]):
             self.plans = make(None)
+        agree_on_tf32([region for plan in self.plans for region in plan.regions])
         guards.guard_growth(graph)
         if budget is not None:
             self._keep_budget(graph, budget)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import ctypes
 import functools
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -17,7 +18,7 @@ from torch import fx
 from .._binding import Call, Device
 from .._errors import Error
 from .._executors import ProgressCallback
-from . import options
+from . import options, tf32
 from .importer import BufferArgument, UnsupportedError
 from .nodes import tensors
 from .schedule import Region
@@ -26,6 +27,8 @@ from .warning import warn
 
 #: As in include/unmat/Runtime/DeviceAbi.h.
 _ALIGNMENT = 16
+#: What cuBLAS's manual recommends for the GPUs that need the most.
+_CUBLAS_WORKSPACE_BYTES = 32 << 20
 _NOTICE = (
     "the CUDA back end is checked by emulation and ptxas, and has not run on hardware."
     " It now runs a self-test, and leaves the work to PyTorch if that fails"
@@ -47,10 +50,6 @@ class Target(NamedTuple):
 HOST = Target()
 
 
-def _allows_tf32() -> bool:
-    return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
-
-
 _open_for_plans = functools.cache(Device)
 
 
@@ -59,10 +58,11 @@ def target_for_plans(region: Region) -> Target:
     place = next(fake.device for node in region.outputs for fake in tensors(node))
     if place.type != "cuda":
         return HOST
+    rounds = bool(tf32.flags_of(region))
     try:
-        return Target(device=_open_for_plans(place.index), tf32=_allows_tf32())
+        return Target(device=_open_for_plans(place.index), tf32=rounds)
     except Error:
-        return Target("sm_80+tf32" if _allows_tf32() else "sm_80")
+        return Target("sm_80+tf32" if rounds else "sm_80")
 
 
 def device_of(region: Region, inputs: Sequence[fx.Node]) -> torch.device:
@@ -85,6 +85,11 @@ def _find_cublas() -> str | None:
     return name
 
 
+@functools.cache
+def _load_cublas() -> ctypes.CDLL:
+    return ctypes.CDLL(_find_cublas())
+
+
 class Gpu:
     """One device, and PyTorch's name for it."""
 
@@ -92,22 +97,37 @@ class Gpu:
         self.place = place
         self.device = self._open()
 
-    def target(self) -> Target:
-        return Target(device=self.device, tf32=_allows_tf32())
-
     def _open(self) -> Device:
         if torch.version.cuda is None:
             raise Error("this build of PyTorch is not for NVIDIA GPUs")
         return Device(self.place.index, _find_cublas())
 
-    def _queue(self, call: Call) -> tuple[int, int]:
-        """The current stream, and if `call` needs it PyTorch's cuBLAS handle for that stream."""
+    def _stream(self) -> int:
         stream: int = torch.cuda.current_stream(self.place).cuda_stream
-        if not call.uses_cublas:
-            return stream, 0
-        # Asking may create a handle, and allocate a workspace for it.
+        return stream
+
+    @contextlib.contextmanager
+    def _cublas_handle(self) -> Iterator[int]:
+        """PyTorch's handle for the current stream, with a workspace from PyTorch's allocator.
+
+        From PyTorch 2.15 on the handle comes with none. cuBLAS would then allocate behind the
+        allocator's back, and share that memory between streams, so that bits might not repeat.
+        """
         with torch.cuda.device(self.place):
-            return stream, torch.cuda.current_blas_handle()
+            handle: int = torch.cuda.current_blas_handle()
+            workspace = torch.empty(_CUBLAS_WORKSPACE_BYTES, dtype=torch.uint8, device=self.place)
+            status = _load_cublas().cublasSetWorkspace_v2(
+                ctypes.c_void_p(handle),
+                ctypes.c_void_p(workspace.data_ptr()),
+                ctypes.c_size_t(workspace.nbytes),
+            )
+            if status != 0:
+                raise Error(f"unmat: error: cuBLAS refuses a workspace with status {status}")
+            try:
+                yield handle
+            finally:
+                # Asking again sets the handle's stream, which makes cuBLAS forget the workspace.
+                torch.cuda.current_blas_handle()
 
     def enqueue(
         self, call: Call, addresses: Sequence[int], progress: bool | ProgressCallback = False
@@ -115,7 +135,8 @@ class Gpu:
         # The allocator reuses a block only for later work on the stream, so this may be freed
         # before the kernels have run.
         workspace = torch.empty(call.workspace_bytes(1), dtype=torch.uint8, device=self.place)
-        call.enqueue(addresses, workspace.data_ptr(), *self._queue(call), progress)
+        with self._cublas_handle() if call.uses_cublas else contextlib.nullcontext(0) as handle:
+            call.enqueue(addresses, workspace.data_ptr(), self._stream(), handle, progress)
 
     def run(
         self,
@@ -144,8 +165,12 @@ class _Emulator(Gpu):
     def _open(self) -> Device:
         return Device(None, "emulated")
 
-    def _queue(self, call: Call) -> tuple[int, int]:
-        return 0, 0
+    def _stream(self) -> int:
+        return 0
+
+    @contextlib.contextmanager
+    def _cublas_handle(self) -> Iterator[int]:
+        yield 0
 
 
 _opening = threading.Lock()

@@ -11,8 +11,8 @@ from torch import fx
 
 from .._binding import Program
 from .compilation import Compilation, Plan
-from .cuda import target_for_plans
-from .importer import import_region, source_line
+from .cuda import device_of, target_for_plans
+from .importer import UnsupportedError, import_region, source_line
 from .nodes import is_getitem, is_view, op_name, place, stored_bytes, tensors
 from .options import format_bytes
 from .region import make_program
@@ -58,11 +58,18 @@ def _sections(compilation: Compilation, prefix: str) -> Iterator[_Section]:
         title = f"{prefix}{half}: {count} region{'' if count == 1 else 's'}"
         yield _Section(title, _describe_eager(plan))
         for number, (region, budget) in enumerate(compilation.budgeted_regions(plan), 1):
-            imported = import_region(region.nodes, region.inputs, region.outputs)
+            title = f"{prefix}{half}, region {number}"
+            lines = [*_source_lines(region.nodes), ""]
+            try:
+                imported = import_region(region.nodes, region.inputs, region.outputs)
+                device_of(region, imported.inputs)
+            except UnsupportedError as error:
+                fate = "It is left to eager PyTorch" if budget is None else "It breaks the budget"
+                yield _Section(title, "\n".join([*lines, f"{fate}, because {error}."]))
+                continue
             target = target_for_plans(region)
             program = make_program(imported, budget, compilation.options.strict, target)
-            text = "\n".join([*_source_lines(region.nodes), "", program.explain().rstrip()])
-            title = f"{prefix}{half}, region {number}"
+            text = "\n".join([*lines, program.explain().rstrip()])
             yield _Section(title, text, program.explain(format="svg"), program)
 
 

@@ -16,6 +16,7 @@ from torch.utils.checkpoint import CheckpointPolicy
 
 from . import options, rewriting
 from .decompositions import Decomposition, decomposition_table, shorten_sorts
+from .decompositions.attention import GPU_ATTENTION
 from .gaps import close_gaps
 from .nodes import (
     MIN_ELEMENTS,
@@ -67,6 +68,7 @@ _HIDING_OPS = (
 _STREAMING_OPS = (
     aten._scaled_dot_product_flash_attention_for_cpu.default,
     aten._scaled_dot_product_flash_attention_for_cpu_backward.default,
+    *GPU_ATTENTION,
 )
 #: Each convolution, and the position of its weight.
 _CONVOLUTIONS = {aten.convolution.default: 1, aten.convolution_backward.default: 2}
@@ -208,6 +210,7 @@ class _Marker:
         read = sum(distinct_elements(x) for own in node.all_input_nodes for x in tensors(own))
         widest = max(map(elements, (node, *node.all_input_nodes)))
         has_grown = widest >= max(MIN_ELEMENTS, _MIN_GROWTH * read)
+        has_grown &= node.target not in GPU_ATTENTION  # Eager broadcasts every mask for these.
         if not (is_needed or has_grown or node.target in _HIDING_OPS):
             return False
         if node.target in _CONVOLUTIONS and _convolves_better_whole(node, widest):

@@ -153,8 +153,9 @@ def _is_scalar_beside_gpu(node: fx.Node) -> bool:
     """An op on a GPU may read a scalar of the CPU, and a region computes on one device."""
     if not all(fake.is_cpu and fake.dim() == 0 for fake in tensors(node)):
         return False
-    inputs = node.graph.find_nodes(op="placeholder")
-    return any(fake.is_cuda for source in inputs for fake in tensors(source))
+    copies = node.graph.find_nodes(op="call_function", target=aten._to_copy.default)
+    sources = (*node.graph.find_nodes(op="placeholder"), *copies)
+    return any(fake.is_cuda for source in sources for fake in tensors(source))
 
 
 def can_take(node: fx.Node) -> bool:

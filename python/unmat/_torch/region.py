@@ -12,7 +12,7 @@ from torch import fx
 
 from .._binding import Call, Program, Sizes
 from .._errors import BudgetError, Error, InputError, OutOfMemoryError, ProgramError
-from . import cuda
+from . import cuda, tf32
 from .importer import BufferArgument, ImportedProgram, UnsupportedError, import_region
 from .layouts import InputLayouts, lacks_memory, result_layout
 from .memory import HUGE_BYTES
@@ -68,6 +68,7 @@ class CompiledRegion:
         self._has_warned = False
         self._strict = options.strict
         self._gpu: cuda.Gpu | None = None
+        self._tf32_flags: frozenset[tf32.Flag] = frozenset()
         self.inputs: Sequence[fx.Node] = region.inputs
         try:
             self._imported = import_region(region.nodes, region.inputs, region.outputs)
@@ -77,6 +78,8 @@ class CompiledRegion:
         except (UnsupportedError, ProgramError) as error:
             self._give_up(error)
             return
+        if cuda.serves(self._device):
+            self._tf32_flags = tf32.flags_of(region)
         buffers = [a for a in self._imported.arguments if isinstance(a, BufferArgument)]
         self._buffers = [buffer.source for buffer in buffers]
         self._buffer_arguments = buffers
@@ -107,6 +110,8 @@ class CompiledRegion:
                 for x in inputs
             ]
         )
+        if self._tf32_flags:  # Dynamo has no guard for the flag of convolutions.
+            key += (tf32.are_on(self._tf32_flags),)
         try:
             launch = self._launches.get(key)
         except TypeError:  # A tracer is calling, with symbolic sizes.
@@ -165,20 +170,21 @@ class CompiledRegion:
             for a in self._imported.arguments
         )
         try:
-            if self._gpu is None and cuda.serves(self._device):
-                gpu = cuda.find(self._device, self._region.outputs[-1])
+            program = self._program
+            if cuda.serves(self._device):
+                gpu = self._gpu or cuda.find(self._device, self._region.outputs[-1])
                 if gpu is None:
                     return self._run_eager(inputs)
-                target = gpu.target()
-                self._program = make_program(self._imported, self._budget, self._strict, target)
-                self._gpu = gpu  # Last, so that no other call pairs it with the CPU's program.
-            call = self._program.prepare(sizes)
+                target = cuda.Target(device=gpu.device, tf32=tf32.are_on(self._tf32_flags))
+                program = make_program(self._imported, self._budget, self._strict, target)
+                self._program, self._gpu = program, gpu
+            call = program.prepare(sizes)
         except (BudgetError, OutOfMemoryError):
             raise
         except Error as error:
             self._give_up(error)
             return self._run_eager(inputs)
-        self._warn_of_stored(self._program, call, sizes)
+        self._warn_of_stored(program, call, sizes)
 
         if len(self._launches) >= _MAX_LAUNCHES:
             self._launches = {}

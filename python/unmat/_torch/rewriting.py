@@ -17,6 +17,8 @@ from .nodes import aten, is_getitem, tensors
 
 #: The rest of a node's `meta` says where it came from, and passes to the nodes that replace it.
 _OWN_META = ("val", "tensor_meta", "unbacked_bindings", "eager_input_vals", "original_aten")
+#: Names the op that a node is a part of, after that op has been decomposed.
+OPENED_FROM = "unmat_opened_from"
 _SIZE_OPERATORS = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operator.floordiv}
 
 
@@ -87,6 +89,7 @@ def inline(node: fx.Node, body: fx.Graph) -> None:
             if part.op == "call_function":
                 copies[part] = graph.node_copy(part, copies.__getitem__)
                 copies[part].meta = {**_origin(node), "val": part.meta.get("val")}
+                copies[part].meta[OPENED_FROM] = node.meta.get(OPENED_FROM, node.target)
     results = fx.map_arg(body.output_node().args[0], copies.__getitem__)
     if isinstance(results, fx.Node):
         node.replace_all_uses_with(results)

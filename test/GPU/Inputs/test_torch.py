@@ -25,6 +25,11 @@ MOCK = None
 if Path(os.environ["MOCK_CUDA"]).exists() and torch.version.cuda is None:
     MOCK = ctypes.CDLL(os.environ["MOCK_CUDA"])
 TASKS = dict(behaviour.list_tasks())
+SQUARE = """!matrix = tensor<256x256xf32>
+func.func @main(%x: !matrix) -> !matrix {
+  %square = unmat.matmul %x, %x : (!matrix, !matrix) -> !matrix
+  return %square : !matrix
+}"""
 
 
 @pytest.fixture(autouse=True)
@@ -184,16 +189,32 @@ def test_only_a_plain_product_asks_for_pytorch_s_cublas(monkeypatch, tmp_path):
         monkeypatch.setenv(f"MOCK_CUDA_{name}", str(value))
     handle, requests = ctypes.c_void_p(), []
     MOCK.cublasCreate_v2(ctypes.byref(handle))
-    monkeypatch.setattr(
-        torch.cuda, "current_blas_handle", lambda: requests.append(1) or handle.value
-    )
+
+    def get_handle():
+        """As from PyTorch 2.15 on, the handle has no workspace."""
+        requests.append(MOCK.cublasSetStream_v2(handle, ctypes.c_void_p(77)))
+        return handle.value
+
+    monkeypatch.setattr(torch.cuda, "current_blas_handle", get_handle)
+    monkeypatch.setattr(cuda, "_load_cublas", lambda: MOCK)
     x = torch.randint(-4, 5, (256, 256)).float()
     sums = unmat.compile(scaled_sums)(x)
     assert requests == []
     product = unmat.compile(lambda x: x @ x.T)(x)
     MOCK.cuCtxSynchronize()
-    assert requests == [1] and "gemm 1 " in (tmp_path / "log").read_text()
     assert sums.equal(scaled_sums(x)) and product.equal(x @ x.T)
+
+    # The workspace is freed, so the handle must not keep it for its next user.
+    call = unmat._binding.Program(SQUARE, device=cuda._gpus[CPU].device).prepare(((256, 256),))
+    call.enqueue([x.data_ptr(), product.data_ptr()], 0, 77, handle.value)
+    products = [line for line in (tmp_path / "log").read_text().splitlines() if "gemm" in line]
+    assert [line.endswith("in a workspace") for line in products] == [True, False]
+
+    # Without a handle, each stream gets one. The mock ends the process if two share it.
+    for stream in (77, 78, 77):
+        call.enqueue([x.data_ptr(), product.data_ptr()], 0, stream, 0)
+    MOCK.cuCtxSynchronize()
+    assert product.equal(x @ x)
 
 
 def region_of(*values):

@@ -5,6 +5,8 @@
 
 #include <cublas_v2.h>
 
+#include <optional>
+
 using namespace mlir::unmat::emulator;
 using namespace mock;
 
@@ -12,6 +14,8 @@ using namespace mock;
 
 struct cublasContext {
   cublasMath_t mode = CUBLAS_TF32_TENSOR_OP_MATH;
+  std::optional<cudaStream_t> stream;
+  size_t workspaceBytes = 0;
 };
 
 namespace {
@@ -70,7 +74,19 @@ cublasStatus_t cublasCreate(cublasHandle_t *handle) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) {
+cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
+  require(handle->stream.value_or(stream) == stream,
+          "a handle for each stream, so that bits repeat");
+  handle->stream = stream;
+  handle->workspaceBytes = 0;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void *workspace,
+                                  size_t bytes) {
+  require(isOnDevice(workspace, static_cast<long>(bytes)),
+          "a workspace in device memory");
+  handle->workspaceBytes = bytes;
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -111,7 +127,8 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
   c.check(count, m, n);
   record("gemm " + std::to_string(count) + " strides " +
          std::to_string(strideA) + " " + std::to_string(strideB) +
-         (isTf32 ? " tf32" : ""));
+         (isTf32 ? " tf32" : "") +
+         (handle->workspaceBytes ? " in a workspace" : ""));
   enqueue([=] {
     for (int64_t element = 0; element < count * m * n; ++element) {
       int64_t row = element % m, column = element / m % n,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -30,7 +30,7 @@ from .selections import (
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 #: Pointwise, though ATen has no such tag for them.
 _POINTWISE = (
-    "float double half bfloat16 int long bool to type_as detach contiguous clone "
+    "float double half bfloat16 int long bool to cuda type_as detach contiguous clone "
     "logsigmoid log_sigmoid softplus square clip"
 ).split()
 #: These work row by row if their result still has the rows.
@@ -164,6 +164,8 @@ class _Rewriter:
     def _select(self, source: Any, mask: Any, broadcasts: bool = False) -> Selection:
         x, chosen, rank = self._values[source], self._values[mask], example(mask).dim()
         key: Hashable = self._keys[mask], self._writes
+        if example(mask).device != example(source).device:
+            chosen = chosen.to(example(source).device)
         if broadcasts and str(example(source).shape) != str(example(mask).shape):
             both = torch.broadcast_tensors(x, chosen)
             x, chosen, rank = both[0], both[1], max(rank, example(source).dim())
@@ -219,6 +221,8 @@ class _Rewriter:
         if is_in_place(node) and (args[0] is not x or len(self._readers(source)) > 1):
             raise NotDenseError(name)
         if _has_rows(fake, example(source)) and (_is_pointwise(node) or self._is_row_wise(node)):
+            if fake.device != example(source).device:
+                x = replace(x, mask=x.mask.to(fake.device))
             return x.holding(self._call(node), fake)
         if (
             not isinstance(fake, torch.Tensor)

@@ -36,6 +36,7 @@ __all__ = ["Decomposition", "decomposition_table", "shorten_sorts"]
 #: PyTorch's own decompositions of these are already in a form that streams.
 _STOCK = (
     "logsumexp native_layer_norm native_layer_norm_backward "
+    "_fused_rms_norm _fused_rms_norm_backward "
     "mse_loss mse_loss_backward smooth_l1_loss "
     "huber_loss huber_loss_backward binary_cross_entropy_backward "
     "binary_cross_entropy_with_logits"

@@ -10,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .support import aten, decomposes_in_layout, positions
+from .support import aten, decomposes, decomposes_in_layout, is_empty, positions
 
 #: Values of `interpolation_mode` and of `padding_mode`.
-_NEAREST, _BICUBIC = 1, 2
+_BILINEAR, _NEAREST, _BICUBIC = 0, 1, 2
 _ZEROS, _REFLECTION = 0, 2
 
 
@@ -100,3 +100,21 @@ def _sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *options: Any) -> An
         for place, slope in enumerate(corners.slopes)
     ]
     return grad_x if options[3][0] else None, torch.stack(grad_grid, -1).view(grid.shape)
+
+
+# On a GPU, PyTorch gives one choice of options to cuDNN, whose results are contiguous.
+_CUDNN_OPTIONS = (_BILINEAR, _ZEROS, True)
+
+
+@decomposes(aten.cudnn_grid_sampler.default)
+def _sample_in_cudnn(x: Tensor, grid: Tensor) -> Any:
+    result = NotImplemented if is_empty(x, grid) else _sample(x, grid, *_CUDNN_OPTIONS)
+    return result if result is NotImplemented else result.contiguous()
+
+
+@decomposes(aten.cudnn_grid_sampler_backward.default)
+def _sample_in_cudnn_backward(x: Tensor, grid: Tensor, grad: Tensor) -> Any:
+    if is_empty(x, grid) or _stays_whole(x, grid, _BILINEAR):
+        return NotImplemented
+    grads = _sample_backward(grad, x, grid, *_CUDNN_OPTIONS, (True, True))
+    return tuple(part.contiguous() for part in grads)

@@ -38,9 +38,11 @@ def stored_in_order(tensor: Tensor, order: Sequence[int]) -> Tensor:
     return tensor.permute(order).contiguous().permute([*map(order.index, range(len(order)))])
 
 
-def _laid_out_as(result: Tensor | None, model: Tensor | None) -> Tensor | None:
+def _laid_out_as(result: Any, model: Any) -> Any:
     if result is None or model is None:
         return None
+    if not isinstance(model, Tensor):
+        return result
     result = result.to(model.dtype)
     # The model was made outside the trace, which does not know its sizes.
     with disable_proxy_modes_tracing():

@@ -119,10 +119,13 @@ def _elu_backward(
     return where(x > 0, scaled(grad, scale), scaled(grad, input_scale) * below)
 
 
-@pointwise("log_sigmoid_forward")
-def _log_sigmoid(x: Value) -> list[Value]:
+@lowers("log_sigmoid_forward")
+def _log_sigmoid(call: Call, x: Value) -> list[Value]:
+    x = call.wide(x)
     power = _exp(-abs(x))
-    return [x.apply("min", 0) - power.apply("log1p"), power]
+    # CUDA's kernel saves nothing for backward, and gives an empty buffer.
+    buffer = power if call.shapes[1] == call.shapes[0] else call.tensor(0)
+    return [x.apply("min", 0) - power.apply("log1p"), buffer]
 
 
 @pointwise("log_sigmoid_backward")
