@@ -25,6 +25,8 @@ from .region import CompiledRegion
 from .running import as_written, boxed_function, is_small, refusing_double_backward
 from .saving import protect_saved
 from .schedule import Region, Step, schedule
+from .tf32 import agree_on_tf32
+from .transfers import move_operands_to_gpus
 from .warning import warn
 
 #: Under a budget, values over these fractions of it are recomputed, until the graph fits.
@@ -95,6 +97,7 @@ class Compilation:
 
     def _plan(self, graph: fx.Graph, make: Callable[[int | None], list[Plan]]) -> None:
         """Lowers the bytes that `make` may store in one value, until its plans fit the budget."""
+        move_operands_to_gpus(graph)
         budget = self.options.budget
         for limit in [None] if budget is None else [budget // n for n in _STORED_FRACTIONS]:
             self.plans = make(limit)
@@ -102,6 +105,7 @@ class Compilation:
                 break
         if budget is None and mark_excess(graph, [plan.held for plan in self.plans]):
             self.plans = make(None)
+        agree_on_tf32([region for plan in self.plans for region in plan.regions])
         guards.guard_growth(graph)
         if budget is not None:
             self._keep_budget(graph, budget)
