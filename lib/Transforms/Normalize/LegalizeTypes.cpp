@@ -103,6 +103,25 @@ static SmallVector<Value> expandNarrow(ImplicitLocOpBuilder &builder,
   });
 }
 
+/// An inverse function often lands exactly on what it is compared with, as
+/// `log10(1000)` does. Rounded once from f64, it lands there here too.
+static SmallVector<Value> expandPinnedInverse(ImplicitLocOpBuilder &builder,
+                                              Operation *op) {
+  auto map = op->getParentOfType<MapOp>();
+  if (!isa<math::LogOp, math::Log2Op, math::Log10Op, math::CbrtOp, math::AsinOp,
+           math::AcosOp, math::AtanOp, math::Atan2Op>(op) ||
+      !op->getResult(0).getType().isF32() || !map || map.getPin() == Pin::Free)
+    return {};
+  Type f64 = builder.getF64Type();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return convertFloat(builder, operand, f64);
+  });
+  Operation *wide = builder.clone(*op);
+  wide->setOperands(operands);
+  wide->getResult(0).setType(f64);
+  return {convertFloat(builder, wide->getResult(0), builder.getF32Type())};
+}
+
 static SmallVector<Value> expandSincos(ImplicitLocOpBuilder &builder,
                                        Operation *op) {
   if (!isa<math::SincosOp>(op))
@@ -142,6 +161,7 @@ struct LegalizeTypesPass
     if (failed(legalizeComplexOps(function)))
       return signalPassFailure();
     expandOps(function, expandNarrow);
+    expandOps(function, expandPinnedInverse);
     expandOps(function, expandSincos);
     expandOps(function, expandExtended);
   }
