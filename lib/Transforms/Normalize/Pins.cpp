@@ -135,9 +135,12 @@ void Pinner::visit(Value value, Path path) {
   // spoil it.
   bool dividesByConstant =
       isa<arith::DivFOp>(op) && matchPattern(op->getOperand(1), m_Constant());
-  if (auto map = op->getParentOfType<MapOp>())
-    if (path == Path::Direct || (path == Path::ThroughSum && dividesByConstant))
-      pin(map);
+  auto map = op->getParentOfType<MapOp>();
+  if (map && (path == Path::Direct ||
+              (path == Path::ThroughSum && dividesByConstant))) {
+    pin(map);
+    reach(map.getResult(), Path::Direct);
+  }
   reach(op->getOperands(), path);
   for (Region &region : op->getRegions())
     for (Block &block : region)

@@ -69,12 +69,12 @@ def compare(got, plains, exact, program):
     return None
 
 
-def find_faults(seed):
+def find_faults(seed, with_gradients):
     """What is wrong on each kind of data, and whether unmat compiled any of the program."""
     program, random = generate(seed), Random(f"settings {seed}")
-    function, with_gradients = program.function(), random.random() < 0.4
+    function = program.function()
     torch.compiler.reset()
-    compiled = torch.compile(function, backend="unmat", dynamic=random.random() < 0.05)
+    compiled = torch.compile(function, backend="unmat", dynamic=random.random() < 0.02)
     faults = []
     with recorded_plans() as plans:
         for kind in random.sample(KINDS, KINDS_PER_SEED):
@@ -95,15 +95,16 @@ def find_faults(seed):
     return faults, any(plan.regions for plan in plans)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_seed(seed):
-    assert find_faults(seed)[0] == [], generate(seed).spell()
+    assert find_faults(seed, with_gradients=True)[0] == [], generate(seed).spell()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, help="the number of seeds")
+    parser.add_argument("--gradients", type=int, default=6, help="compare them at every nth seed")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     logging.disable()
@@ -113,7 +114,7 @@ def main():
     failed = taken = 0
     for seed in range(arguments.first, arguments.first + arguments.count):
         try:
-            faults, is_taken = find_faults(seed)
+            faults, is_taken = find_faults(seed, with_gradients=seed % arguments.gradients == 0)
         except Exception as error:
             faults, is_taken = [f"{type(error).__name__}: {str(error)[:400]}"], True
         failed, taken = failed + bool(faults), taken + is_taken

@@ -25,6 +25,7 @@ def UnmatFoldBroadcasts : Unmat_AlgebraPass<"unmat-fold-broadcasts"> {
 
     It then distributes reductions over concatenations and pads, and pushes
     diagonals, slices and gathers into their producers, where that is cheaper.
+    A pinned value that is then computed more than once becomes repeated.
   }];
 }
 
@@ -34,7 +35,8 @@ def UnmatEliminateDiagonals : Unmat_AlgebraPass<"unmat-eliminate-diagonals"> {
     A delta is a factor that is zero unless an index equals some position, as in
     `diag_embed`, `eye` and `one_hot`. A reduced index is replaced by that
     position. A kept one becomes the index of a scatter, or moves the delta out
-    of the sum. A sum distributes over an addition with a delta on one side.
+    of the sum. A sum distributes over an addition with a delta on one side, in
+    a wider type, unless the other side is dense.
     A sparse scatter is such a sum, and one that no sum absorbs is computed
     element by element if it is large.
   }];
@@ -48,7 +50,10 @@ def UnmatReassociate
     canonically, and splits it into products of two operands. A shared value, a
     quotient or a masked value joins the network only if that makes it cheaper.
     It distributes over an addition only if that makes it ten times cheaper.
-    A look-up in a small table then moves past the product that reads it.
+    A new order of floats runs in a wider type, and must be cheaper even so.
+    Otherwise a sum keeps its order, and only takes in the product, the constants
+    and the softmax above it. A mean that is subtracted from its own terms is
+    summed in `f64`. A look-up in a small table then moves past the product that reads it.
   }];
 }
 
@@ -66,10 +71,13 @@ def UnmatFoldScales
     : Unmat_AlgebraPass<"unmat-fold-scales", [Unmat_StrictOption]> {
   let summary = "Multiply by reciprocals of constants, and use base 2 for exp";
   let description = [{
-    Turns a division by a constant into a multiplication, which `strict` allows
-    only for powers of two. Unless `strict`, turns the `exp` of a sum of products
-    into `exp2`, folding log2(e) into the smallest operand or into a constant
-    that already scales the sum. Large `i64` values that are compared or
+    Turns a division by a power of two into a multiplication. Unless `strict`, so
+    it does with any constant, if the quotient is large, and neither pinned nor
+    returned. Unless `strict`, it also turns the `exp` of a sum of products into
+    `exp2`, folding log2(e) into the smallest operand or into a constant that
+    already scales the sum.
+
+    Large `i64` values that are compared or
     converted to floats are computed in `i32`, if the extents show that they fit.
     The `exp` of an imaginary number becomes a cosine and a sine.
   }];
@@ -84,7 +92,8 @@ def UnmatParallelize
   let description = [{
     A long scan with few rows is cut into chunks: their totals, a scan of the
     totals, and a scan inside each chunk. Its producers and readers take the
-    same chunks, so it still streams.
+    same chunks, so it still streams. A product of floats and a repeated sum are
+    never cut.
 
     For a GPU, a top-k with few rows or many slots becomes plain reductions: it
     finds the chunks with the best terms, and ranks their terms by counting. A

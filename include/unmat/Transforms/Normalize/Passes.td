@@ -29,6 +29,9 @@ def NormalizePass : Unmat_Pass<"unmat-normalize", "::mlir::ModuleOp"> {
     the function. If some condition can never hold, only the checks are left,
     with zeros for results.
 
+    Last, it marks as `pinned` each op whose last bits a comparison, a rounding
+    or a selection depends on.
+
     Core ops get the same checks, so a second run changes nothing. Ops of other
     dialects stay in place; checks on what follows one whose result is a scalar
     or has a dynamic extent go after it. Fast-math and overflow flags are
@@ -51,6 +54,8 @@ def LegalizeTypesPass : Unmat_Pass<"unmat-legalize-types", "::mlir::func::FuncOp
     - A complex `product` is unrolled if it has a static count of at most 32
       terms. Otherwise it multiplies magnitudes and adds angles, in `f64`.
       Quarter turns are counted apart, so factors on an axis stay on one.
+    - A pinned logarithm, cube root or inverse trigonometric function of `f32`
+      computes in `f64`, so that an exact result is met exactly.
     - `math.sincos` and extended integer ops become ops with one result.
 
     It runs after `--unmat-normalize` and before `--unmat-stream`.
