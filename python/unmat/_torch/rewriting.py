@@ -66,6 +66,9 @@ def trace(node: fx.Node, decompositions: Mapping[Any, Callable[..., Any]]) -> fx
         args, kwargs = fx.map_arg((node.args, node.kwargs), given.__getitem__)
         result = decompositions[node.target](*args, **kwargs)
         declined = result is NotImplemented
+        if isinstance(result, tuple):
+            # FX records a named tuple as a call of its class, which PyTorch may make on the fly.
+            return tuple(result)
         return None if declined else result
 
     with _fake_mode(node), enable_python_dispatcher(), torch.no_grad():

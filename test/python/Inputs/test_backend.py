@@ -200,6 +200,15 @@ def test_modules_and_vmap_stream():
     torch.testing.assert_close(forms(x, w, y), (x @ w * y).sum(1), rtol=1e-4, atol=1e-4)
 
 
+def test_layer_norm_of_a_large_value():
+    def fn(ids, table, weight, bias):
+        return F.layer_norm(F.embedding(ids, table), (64,), weight, bias).tanh().sum(1)
+
+    with recorded_plans() as plans:
+        agree(fn, torch.randint(100, (32, 128)), rand(100, 64), rand(64), rand(64))
+    assert not any("layer_norm" in str(node.target) for p in plans for node in p.graph.nodes)
+
+
 def test_new_sizes_compile_again_only_when_a_value_becomes_large():
     f = torch.compile(kernel, backend="unmat", dynamic=True)
     with recorded_plans() as plans:
