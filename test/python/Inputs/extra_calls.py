@@ -73,6 +73,7 @@ def extra_calls():
     for axis in (0, 1):
         yield aten.cat.default, ([torch.randn(2, 3) for _ in range(9)], axis)
     yield from window_calls()
+    yield from non_finite_calls()
     table = torch.tensor([-1.0, -0.5, 0.0, 0.0, 0.5, 2.0])
     for right in (False, True):
         yield aten.searchsorted.Tensor, (table, (x * 2).round() / 2), {"right": right}
@@ -80,6 +81,31 @@ def extra_calls():
     for op in (aten.tril_indices.default, aten.triu_indices.default):
         for shape in ((5, 5, 1), (3, 7, -1), (7, 3, -2), (7, 3, 1), (4, 6, 9), (4, 6, -9)):
             yield op, shape
+
+
+def with_one(number, *shape):
+    x = torch.randn(shape)
+    x.view(-1)[5] = number
+    return x
+
+
+def non_finite_calls():
+    """Forward ops on one infinity or NaN, and their backward ops on the results."""
+    attention = aten._scaled_dot_product_flash_attention_for_cpu
+    backward = aten._scaled_dot_product_flash_attention_for_cpu_backward
+    for spoiled in range(3):
+        operands = [with_one(torch.nan if n == spoiled else 0, 1, 2, 64, 8) for n in range(3)]
+        yield attention.default, operands
+        grad = torch.randn(1, 2, 64, 8)
+        yield backward.default, (grad, *operands, *attention(*operands), 0.0, False)
+    for number in (torch.nan, torch.inf):
+        x, y = with_one(number, 6, 4), torch.randn(5, 4)
+        for p in (0, 0.5, 1, 1.5, 2, 3, torch.inf):
+            yield aten._cdist_forward.default, (x, y, p, None)
+            yield aten._pdist_forward.default, (x, p)
+            distances = aten._cdist_forward(x, y, p, None), aten._pdist_forward(x, p)
+            yield aten._cdist_backward.default, (torch.randn(6, 5), x, y, p, distances[0])
+            yield aten._pdist_backward.default, (torch.randn(15), x, p, distances[1])
 
 
 def window_calls():
@@ -100,6 +126,10 @@ def window_calls():
     for layout in (([2, 6, 3], [216, 2, 1]), ([4, 5], [11, 7], 3), ([3, 3], [0, 10], 12)):
         yield aten.as_strided.default, (last, *layout)
     yield aten.as_strided_scatter.default, (last, torch.randn(4, 5), [4, 5], [40, 7], 3)
+    for name in ("reflection", "replication"):
+        for widths in ([2, 0, -1, 3], [-3, 7, 4, -2]):
+            padded = getattr(aten, f"{name}_pad2d")(image, widths)
+            yield getattr(aten, f"{name}_pad2d_backward").default, (padded.sin(), image, widths)
     statistics = torch.randn(3), torch.rand(3)
     yield (
         aten._native_batch_norm_legit_no_training.default,

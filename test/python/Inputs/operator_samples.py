@@ -34,34 +34,47 @@ from unmat._torch.importer.region import LOWERING_FAILED
 from unmat._torch.importer.registry import LOWERINGS, op_name
 
 DECOMPOSED = {op_name(op) for op in decomposition_table(strict=True)}
+FORMULAS = {name for name, lowering in LOWERINGS.items() if hasattr(lowering, "__wrapped__")}
 MAX_ELEMENTS = 4000
 BATCH = 24
 VECTOR_ELEMENTS = 512
-#: These get no infinities and no NaN.
-FINITE_ONLY = {
-    # Eager refuses them.
-    "binary_cross_entropy",
-    "histc",
-    "histogram.bin_ct",
-    # An operand is a result of the forward op, and must fit the others.
+SPECIAL = torch.tensor([torch.inf, -torch.inf, torch.nan, 0.0, -0.0, 1.0, -1.0, 0.5, 3.0, -3.0])
+#: An operand of these is a result of the forward op, and must fit the others. So they get their
+#: infinities and NaN only from the inputs of that op.
+READS_A_RESULT = {
     "_cdist_backward",
     "_pdist_backward",
     "_scaled_dot_product_flash_attention_for_cpu_backward",
     "log_sigmoid_backward",
     "native_layer_norm_backward",
-    # Eager expands the square, so an infinite distance is NaN.
-    "_euclidean_dist",
-    # What eager makes of them depends on the length of the vectors.
-    "_scaled_dot_product_flash_attention_for_cpu",
-    "gelu",
-    # Eager's kernels differ among themselves on a point that is not finite.
-    *(f"grid_sampler_{rank}d{half}" for rank in (2, 3) for half in ("", "_backward")),
-    # Eager's running mean turns an infinity into NaN, unless it comes last.
-    "native_group_norm",
-    "native_layer_norm",
-    "std_mean.correction",
-    "var_mean.correction",
 }
+#: Whether eager gives inf or NaN for these depends on where the infinity is, or on the sizes.
+ANY_NON_FINITE = {
+    # Its running mean turns an infinity into NaN, unless that comes last.
+    *"native_group_norm native_layer_norm std_mean.correction var_mean.correction".split(),
+    # It has several kernels, or orders a sum of products in its own way.
+    *"_euclidean_dist _trilinear convolution convolution_backward gelu".split(),
+    *"grid_sampler_2d_backward grid_sampler_3d_backward".split(),
+}
+#: With fewer keys, eager's fused attention takes a row of NaN for one that is masked.
+MIN_SPOILED_KEYS = 32
+#: Eager refuses an infinity or a NaN in the first, and the second is imported only for complex.
+NO_NON_FINITE = {"binary_cross_entropy", "angle"}
+#: The position of an operand that stays finite.
+FINITE_OPERANDS = {
+    # A table must be sorted.
+    "bucketize.Tensor": 1,
+    "histogram.bins_tensor": 1,
+    "searchsorted.Tensor": 0,
+    # Some of eager's kernels multiply a weight by the zeros of padding, and others do not.
+    "convolution": 1,
+    "convolution_backward": 2,
+    # Eager's kernels differ among themselves on a point that is not finite, and one crashes.
+    **{f"grid_sampler_{rank}d": 1 for rank in (2, 3)},
+    **{f"grid_sampler_{rank}d_backward": 2 for rank in (2, 3)},
+}
+#: LAPACK and its like may never return from a matrix that is not finite.
+NEEDS_FINITE = ("linalg.", "svd", "pca_lowrank", "pinverse", "matrix_exp")
 UNINITIALISED = (
     "empty.memory_format",
     "empty_like",
@@ -73,6 +86,10 @@ UNINITIALISED = (
 
 def tensors_in(tree):
     return [leaf for leaf in tree_leaves(tree) if isinstance(leaf, torch.Tensor)]
+
+
+def has_non_finite(tree):
+    return any(is_real(leaf) and not leaf.isfinite().all() for leaf in tree_leaves(tree))
 
 
 def snapshot(leaf):
@@ -113,12 +130,13 @@ class Case:
             self.check_top_k(results, wanted)
             return
         for got, want in zip(results, wanted, strict=True):
-            assert_agrees(
-                got, want.resolve_conj().resolve_neg(), self.cancelling_size(inputs, want)
-            )
             is_dense = torch.empty_like(want).stride() == want.stride()
             if is_dense and not self.op.is_view:
                 assert_same_strides(got, want)
+            want = want.resolve_conj().resolve_neg()
+            if op_name(self.op) in ANY_NON_FINITE or want.is_complex():
+                got, want = (torch.where(t.isfinite(), t, torch.nan) for t in (got, want))
+            assert_agrees(got, want, self.cancelling_size(inputs, want))
 
     def cancelling_size(self, inputs, want):
         if torch.Tag.pointwise in self.op.tags:
@@ -139,9 +157,9 @@ class Case:
 class Recorder(TorchDispatchMode):
     """Keeps a random few of the calls of each op and dtype."""
 
-    def __init__(self, limit, names):
+    def __init__(self, limit, names, wants=lambda arguments: True):
         super().__init__()
-        self.limit, self.names = limit, names
+        self.limit, self.names, self.wants = limit, names, wants
         self.cases = collections.defaultdict(list)
         self.counts = collections.Counter()
         self.generator = random.Random(0)
@@ -149,7 +167,7 @@ class Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         result = op(*args, **(kwargs or {}))
         tensors = tensors_in((args, kwargs, result)) if op_name(op) in self.names else []
-        if tensors and all(map(self.is_plain, tensors)):
+        if tensors and all(map(self.is_plain, tensors)) and self.wants((args, kwargs)):
             key = op_name(op), tensors[0].dtype
             self.counts[key] += 1
             place = self.generator.randrange(self.counts[key])
@@ -176,40 +194,79 @@ def run_sample(info, sample, recorder):
             torch.autograd.grad(results, leaves, cotangents, allow_unused=True)
 
 
-def record(info, dtype, recorder, samples):
+def is_real(leaf):
+    is_dense = isinstance(leaf, torch.Tensor) and leaf.layout == torch.strided
+    return is_dense and leaf.is_floating_point()
+
+
+def with_one_non_finite(info, sample, generator):
+    """A single one leaves most of a result finite, and so shows how far it spreads."""
+    leaves, structure = tree_flatten((sample.input, sample.args, sample.kwargs))
+    places = [place for place, leaf in enumerate(leaves) if is_real(leaf) and leaf.numel()]
+    if places:
+        place = places[0] if "grid_sample" in info.name else generator.choice(places)
+        spoiled = leaves[place].detach().clone()
+        spoiled[tuple(map(generator.randrange, spoiled.shape))] = SPECIAL[generator.randrange(3)]
+        leaves[place] = spoiled.requires_grad_(leaves[place].requires_grad)
+    sample.input, sample.args, sample.kwargs = tree_unflatten(leaves, structure)
+    return sample
+
+
+def record(info, dtype, recorder, samples, spoiler=None):
     has_grad = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
     has_grad = has_grad and dtype.to_real().is_floating_point
     for place, sample in enumerate(
         itertools.islice(info.sample_inputs("cpu", dtype, requires_grad=has_grad), samples)
     ):
+        sample = with_one_non_finite(info, sample, spoiler) if spoiler else sample
         try:
             run_sample(info, sample.noncontiguous() if place % 4 == 3 else sample, recorder)
         except (AssertionError, IndexError, RuntimeError, TypeError, ValueError):
             continue  # Eager refuses it, so there is nothing to agree with.
 
 
+def finite_operand(case):
+    place = FINITE_OPERANDS.get(op_name(case.op))
+    return None if place is None else case.arguments[0][place]
+
+
 def with_special_values(case, generator):
     """The same call with infinities, NaN, zeros and ties among its real operands."""
-    special = torch.tensor([torch.inf, -torch.inf, torch.nan, 0.0, -0.0, 1.0, -1.0, 0.5, 3.0, -3.0])
-
     # Eager's vector loops and their scalar tails disagree on NaN. Large tensors meet the former.
-    is_formula = hasattr(LOWERINGS.get(op_name(case.op)), "__wrapped__")
-    is_formula = is_formula and all(tensor.numel() for tensor in tensors_in(case.arguments))
+    is_formula = op_name(case.op) in FORMULAS and all(
+        tensor.numel() for tensor in tensors_in(case.arguments)
+    )
 
     def spoil(leaf):
         if isinstance(leaf, torch.Tensor) and is_formula:
             leaf = leaf.flatten().repeat(VECTOR_ELEMENTS)[:VECTOR_ELEMENTS]
-        if not isinstance(leaf, torch.Tensor) or not leaf.is_floating_point():
+        if not is_real(leaf) or leaf is finite_operand(case):
             return leaf
-        picks = torch.randint(2 * len(special), leaf.shape, generator=generator)
-        return torch.where(picks < len(special), special[picks % len(special)].to(leaf.dtype), leaf)
+        picks = torch.randint(2 * len(SPECIAL), leaf.shape, generator=generator)
+        return torch.where(picks < len(SPECIAL), SPECIAL[picks % len(SPECIAL)].to(leaf.dtype), leaf)
 
     return Case(case.op, tree_map(spoil, case.arguments))
+
+
+def is_defined(case):
+    """test_refusals.py has the ops that refuse an infinity or a NaN."""
+    if has_non_finite(finite_operand(case)):
+        return False
+    if op_name(case.op) == "binary_cross_entropy_backward":
+        return case.arguments[0][1].dtype != torch.float16  # Eager's least divisor is 0 there.
+    if "flash_attention" in op_name(case.op) and case.arguments[0][2].shape[2] < MIN_SPOILED_KEYS:
+        return False
+    try:
+        case(iter(tensors_in(case.arguments)))
+    except RuntimeError:
+        return False
+    return True
 
 
 class Comparison:
     def __init__(self):
         self.agreed = collections.Counter()
+        self.non_finite = collections.Counter()
         self.refused = collections.Counter()
         self.failures = []
 
@@ -230,6 +287,8 @@ class Comparison:
             try:
                 case.check(own)
                 self.agreed[op_name(case.op)] += 1
+                if has_non_finite(case.arguments):
+                    self.non_finite[op_name(case.op)] += 1
             except AssertionError as error:
                 self.fail(case, symbolic, error)
 
@@ -269,6 +328,7 @@ class Comparison:
 def collect(options):
     generator = random.Random(options.seed)
     recorder = Recorder(options.calls, set(options.ops or LOWERINGS.keys() | DECOMPOSED))
+    spread = Recorder(options.calls, recorder.names - (FORMULAS - READS_A_RESULT), has_non_finite)
     infos = [info for info in op_db if not options.infos or info.name in options.infos]
     for info in generator.sample(infos, round(len(infos) * options.share)):
         supported = [dtype for dtype in DTYPES if dtype in info.supported_dtypes("cpu")]
@@ -277,16 +337,23 @@ def collect(options):
         for dtype in supported:
             if dtype == torch.float32 or dtype in chosen:
                 record(info, dtype, recorder, options.samples)
+        if torch.float32 in supported and not info.name.startswith(NEEDS_FINITE):
+            record(info, torch.float32, spread, options.samples, generator)
 
     cases = [case for key in sorted(recorder.cases, key=str) for case in recorder.cases[key]]
     for op, args, *kwargs in extra_calls():
         if op_name(op) in recorder.names:
             cases.append(Case(op, (args, kwargs[0] if kwargs else {})))
     spoiler = torch.Generator().manual_seed(options.seed)
-    for (name, dtype), kept in recorder.cases.items():
-        if dtype == torch.float32 and name not in FINITE_ONLY:
-            cases += [with_special_values(case, spoiler) for case in kept[:2]]
-    return cases
+    kept = collections.defaultdict(list)
+    for case in cases:
+        first = next(filter(is_real, tensors_in(case.arguments)), None)
+        is_fit = first is not None and first.numel() and not has_non_finite(case.arguments)
+        if is_fit and op_name(case.op) not in READS_A_RESULT:
+            kept[op_name(case.op), first.dtype].append(case)
+    spoiled = [with_special_values(case, spoiler) for own in kept.values() for case in own[:2]]
+    spoiled += [case for key in sorted(spread.cases, key=str) for case in spread.cases[key]]
+    return cases + list(filter(is_defined, spoiled))
 
 
 def main():
@@ -316,9 +383,15 @@ def main():
     missed = sorted((LOWERINGS.keys() | DECOMPOSED) - comparison.agreed.keys())
     if options.every_op and missed:
         print("FAIL never compared:", *missed)
+    takes_floats = {op_name(c.op) for c in cases if any(map(is_real, tree_leaves(c.arguments)))}
+    only_finite = sorted(takes_floats - comparison.non_finite.keys() - NO_NON_FINITE)
+    if options.every_op and only_finite:
+        print("FAIL never compared on an infinity or a NaN:", *only_finite)
+    non_finite = comparison.non_finite
+    print(f"{non_finite.total()} calls of {len(non_finite)} ops agree on an infinity or a NaN")
     agreed, failed = comparison.agreed.total(), len(comparison.failures)
     print(f"{agreed} calls of {len(comparison.agreed)} ops agree, and {failed} do not")
-    return bool(failed or not agreed or (options.every_op and missed))
+    return bool(failed or not agreed or (options.every_op and (missed or only_finite)))
 
 
 if __name__ == "__main__":

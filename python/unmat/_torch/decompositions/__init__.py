@@ -21,6 +21,7 @@ from . import (  # noqa: F401 (they register)
     dropout,
     histograms,
     losses,
+    padding,
     pooling,
     products,
     sampling,
@@ -29,7 +30,14 @@ from . import (  # noqa: F401 (they register)
     windows,
 )
 from .sorting import shorten_sorts
-from .support import DECOMPOSITIONS, Decomposition, aten, decomposes_in_layout, in_eager_layout
+from .support import (
+    DECOMPOSITIONS,
+    Decomposition,
+    aten,
+    decomposes,
+    decomposes_in_layout,
+    in_eager_layout,
+)
 
 __all__ = ["Decomposition", "decomposition_table", "shorten_sorts"]
 
@@ -37,12 +45,12 @@ __all__ = ["Decomposition", "decomposition_table", "shorten_sorts"]
 _STOCK = (
     "logsumexp native_layer_norm native_layer_norm_backward "
     "mse_loss mse_loss_backward smooth_l1_loss "
-    "huber_loss huber_loss_backward binary_cross_entropy_backward "
+    "huber_loss huber_loss_backward "
     "binary_cross_entropy_with_logits"
 )
 #: And these, once their results have eager's strides.
 _STOCK_IN_LAYOUT = (
-    "native_group_norm native_group_norm_backward native_batch_norm_backward "
+    "native_group_norm native_group_norm_backward "
     "_native_batch_norm_legit.no_stats _native_batch_norm_legit_functional "
     "pixel_shuffle pixel_unshuffle renorm "
     "reflection_pad1d reflection_pad2d reflection_pad3d "
@@ -60,6 +68,14 @@ def _fixed_batch_norm(*arguments: Any) -> Any:
     """PyTorch's own goes by way of an op that changes its inputs."""
     op = aten._native_batch_norm_legit_functional.default
     return op(*arguments[:5], False, *arguments[5:])[:3]
+
+
+@decomposes(aten.native_batch_norm_backward.default)
+def _batch_norm_backward(*arguments: Any) -> Any:
+    """In eval mode a CPU saves empty statistics. They are unread, but would keep the op whole."""
+    ((op, stock),) = _stock("native_batch_norm_backward").items()
+    saved = arguments[5:7] if arguments[7] else (None, None)
+    return in_eager_layout(op, stock)(*arguments[:5], *saved, *arguments[7:])
 
 
 def _only_where_imported(decomposition: Decomposition) -> Decomposition:

@@ -19,11 +19,21 @@ def _differences(x: Tensor, y: Tensor) -> Tensor:
     return wide(x).unsqueeze(-2) - wide(y).unsqueeze(-3)
 
 
+def _norms(differences: Tensor, p: float) -> Tensor:
+    if p == 0:  # Unlike the norm, this count keeps a NaN.
+        return differences.abs().ceil().clamp_max(1).sum(-1)
+    norms: Tensor = torch.linalg.vector_norm(differences, p, -1)
+    return norms
+
+
 @decomposes(aten._cdist_forward.default)
 def _cdist(x: Tensor, y: Tensor, p: float, compute_mode: int | None = None) -> Any:
     if is_empty(x, y) or x.dtype != y.dtype:
         return NotImplemented
-    return torch.linalg.vector_norm(_differences(x, y), p, -1).to(x.dtype).contiguous()
+    differences = _differences(x, y)
+    if p == math.inf:  # Eager's maximum passes over a NaN here, though not in `pdist`.
+        differences = differences.masked_fill(differences.isnan(), 0)
+    return _norms(differences, p).to(x.dtype).contiguous()
 
 
 @decomposes(aten._euclidean_dist.default)
@@ -41,9 +51,10 @@ def _pulls(grad: Tensor, differences: Tensor, p: float, distances: Tensor) -> Te
     """The gradient of each difference."""
     weights, distances = wide(grad).unsqueeze(-1), wide(distances).unsqueeze(-1)
     if p == 1:
-        slopes = differences.sign()
+        slopes = torch.where(differences.isnan(), differences, differences.sign())
     elif p == math.inf:
-        slopes = torch.where(differences.abs() == distances, differences.sign(), 0)
+        gaps = differences.abs() - distances
+        slopes = torch.where(gaps.isnan(), gaps, torch.where(gaps == 0, differences.sign(), 0))
     else:
         # The gradient at distance 0 is taken as 0.
         weights = torch.where(distances == 0, 0, weights / distances ** (p - 1))
@@ -75,7 +86,7 @@ def _pdist(x: Tensor, p: float = 2) -> Any:
     if is_empty(x) or not isinstance(x.shape[0], int):
         return NotImplemented
     rows, columns = _pairs(x)
-    return torch.linalg.vector_norm(x[rows] - x[columns], p, -1)
+    return _norms(x[rows] - x[columns], p)
 
 
 @decomposes(aten._pdist_backward.default)

@@ -13,6 +13,8 @@ from .support import aten, decomposes, is_empty, positions, wide, zero
 _NONE, _MEAN = 0, 1
 #: Where the binary cross entropy clamps its logarithms.
 _LOWEST_LOG = -100
+#: Where its gradient clamps its divisor: 1e-12, rounded to float32 as in eager.
+_LOWEST_DIVISOR = 9.999999960041972e-13
 
 
 def _class_axis(x: Tensor) -> int:
@@ -95,6 +97,18 @@ def _binary_cross_entropy(
     p, q = wide(x), wide(target)
     losses = (q - 1) * (-p).log1p().clamp_min(_LOWEST_LOG) - q * p.log().clamp_min(_LOWEST_LOG)
     return _reduced(losses if weight is None else losses * weight, reduction).to(x.dtype)
+
+
+@decomposes(aten.binary_cross_entropy_backward.default)
+def _binary_cross_entropy_backward(
+    grad: Tensor, x: Tensor, target: Tensor, weight: Tensor | None = None, reduction: int = _MEAN
+) -> Any:
+    if target.dtype != x.dtype:
+        return NotImplemented
+    p = wide(x)
+    slopes = wide(grad) * (p - wide(target)) / ((1 - p) * p).clamp_min(_LOWEST_DIVISOR)
+    slopes = slopes if weight is None else slopes * weight
+    return (slopes / x.numel() if reduction == _MEAN else slopes).to(x.dtype)
 
 
 @decomposes(aten.smooth_l1_loss_backward.default)

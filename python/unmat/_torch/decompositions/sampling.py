@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .support import aten, decomposes_in_layout, positions
+from .support import aten, decomposes_in_layout, positions, wide
 
 #: Values of `interpolation_mode` and of `padding_mode`.
 _NEAREST, _BICUBIC = 1, 2
@@ -44,6 +44,8 @@ class _Corners:
 
     def __init__(self, x: Tensor, grid: Tensor, mode: int, padding: int, is_aligned: bool) -> None:
         points = grid.flatten(1, -2)[:, None, :, None]
+        # A CPU rounds each step to the grid's type, which decides the cell that a point is in.
+        points = wide(points) if grid.is_cuda else points
         corner = positions(1 if mode == _NEAREST else 2 ** grid.shape[-1], grid)
         self.weights: list[Tensor] = []
         #: The derivative of each weight by its coordinate.
@@ -52,9 +54,10 @@ class _Corners:
         index: Any = 0
         for place, extent in enumerate(reversed(x.shape[2:])):
             position, slope = _locate(points[..., place], extent, padding, is_aligned)
-            side = ((corner >> place) & 1).to(grid.dtype)
+            position = wide(position)
+            side = ((corner >> place) & 1).to(position.dtype)
             if mode == _NEAREST:
-                position, slope = position.round(), 0
+                position = position.round()
             fraction = position - position.floor()
             self.weights.append(torch.where(side == 1, fraction, 1 - fraction))
             self.slopes.append((2 * side - 1) * slope)
@@ -67,12 +70,12 @@ class _Corners:
         self._shape = (*x.shape[:2], *index.shape[2:])
 
     def read(self, x: Tensor) -> Tensor:
-        return torch.where(self.is_inside, x.flatten(2).gather(2, self.index).view(self._shape), 0)
+        corners = x.flatten(2).gather(2, self.index).view(self._shape)
+        return torch.where(self.is_inside, wide(corners), 0)
 
 
 def _stays_whole(x: Tensor, grid: Tensor, mode: int) -> bool:
-    is_wide = x.dtype == grid.dtype and x.dtype in (torch.float32, torch.float64)
-    return mode == _BICUBIC or not is_wide
+    return mode == _BICUBIC or x.dtype != grid.dtype or not x.is_floating_point()
 
 
 @decomposes_in_layout(aten.grid_sampler_2d.default, aten.grid_sampler_3d.default)
@@ -88,15 +91,20 @@ def _sample_backward(grad: Tensor, x: Tensor, grid: Tensor, *options: Any) -> An
     if _stays_whole(x, grid, options[0]):
         return NotImplemented
     corners = _Corners(x, grid, *options[:3])
-    grad = grad.flatten(2).unsqueeze(-1)
+    grad = wide(grad).flatten(2).unsqueeze(-1)
     shares = torch.where(corners.is_inside, grad * _product(corners.weights), 0)
-    zeros = torch.zeros(*x.shape[:2], _product(x.shape[2:]), dtype=x.dtype, device=x.device)
+    zeros = torch.zeros(*x.shape[:2], _product(x.shape[2:]), dtype=grad.dtype, device=x.device)
     grad_x = zeros.scatter_add(2, corners.index, shares.flatten(2)).view(x.shape)
+    grad_x = grad_x if options[3][0] else None
+    if options[0] == _NEAREST:  # A slope of 0 would not do, times an infinity.
+        return grad_x, torch.zeros(grid.shape, dtype=grid.dtype, device=grid.device)
 
     pulls = (corners.read(x) * grad).sum(1, keepdim=True)
+    if x.is_cuda or x.dim() == 5:  # These kernels skip a corner outside, and never multiply it.
+        pulls = torch.where(corners.is_inside, pulls, 0)
     weights = corners.weights
     grad_grid = [
         (pulls * _product([slope, *weights[:place], *weights[place + 1 :]])).sum(-1)
         for place, slope in enumerate(corners.slopes)
     ]
-    return grad_x if options[3][0] else None, torch.stack(grad_grid, -1).view(grid.shape)
+    return grad_x, torch.stack(grad_grid, -1).view(grid.shape)
