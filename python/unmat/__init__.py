@@ -6,6 +6,7 @@ from ._arrays import load
 from ._errors import (
     BudgetError,
     Error,
+    FallbackWarning,
     IndexRangeError,
     InputError,
     OutOfMemoryError,
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BudgetError",
     "Error",
+    "FallbackWarning",
     "IndexRangeError",
     "InputError",
     "OutOfMemoryError",

@@ -23,3 +23,7 @@ class BudgetError(Error):
 
 class OutOfMemoryError(Error, MemoryError):
     """A result or the workspace cannot be allocated."""
+
+
+class FallbackWarning(RuntimeWarning):
+    """unmat failed on a graph of PyTorch's, which therefore runs in eager."""

@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
 
 from ._errors import OutOfMemoryError
@@ -97,6 +98,12 @@ def _wait(done: threading.Event, executor: int, progress: ProgressCallback | Non
         if progress and time.monotonic() - start > _QUIET_SECONDS:
             fraction = library().unmatExecutorGetProgress(executor, ctypes.byref(step))
             progress(step.value, fraction)
+
+
+def is_interruption(error: BaseException) -> bool:
+    """Whether a signal handler or a progress function raised `error` while `watch` waited."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return any(frame.f_code is _wait.__code__ for frame, _ in frames)
 
 
 def _stop(running: threading.Lock, executor: int) -> None:

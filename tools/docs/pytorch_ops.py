@@ -50,7 +50,7 @@ uses in it have one of these forms.
 | `x[mask]` or `masked_select`, then ops that work row by row | The same ops on every row |
 | Then a sum, mean, extreme, `any`, `all`, `var`, `std`, `norm`, `len` or loss | The same, masked |
 | Then `y[mask] = ...`, with the same mask | `where` |
-| `item()` or `float()` of a float, then arithmetic | `float64` tensors, so `1 / 0` is `inf` |
+| `item()` or `float()` of a float, then arithmetic | `float64` tensors, with Python's errors |
 
 ## Where results may differ
 
@@ -58,11 +58,15 @@ Beyond what [Numerics](numerics.md) allows:
 
 - `topk` and `kthvalue` give ties to the first, and `topk` always sorts. Eager leaves both open.
 - `grid_sample` at a point that is not finite may give zero where eager gives NaN, or the reverse.
+- A fractional power of a negative `item()` raises `ValueError`, where Python gives a
+  complex number.
+- `searchsorted` and `bucketize` need a sorted table with no NaN, as eager's do, and otherwise give
+  other positions.
 - `empty` and its relatives hold zeros.
 - The mean from `var_mean`, `std_mean` or a normalisation of a row with an infinity is that
   infinity, where eager mostly gives NaN. So is `cdist`, in few dimensions, from an infinite point.
-- `gelu(inf)` is `inf`, and fused attention gives NaN for a query that holds one. In eager both
-  depend on the sizes.
+- `gelu(inf)` is `inf`, and fused attention gives NaN for a query whose scores hold one. A
+  convolution multiplies an infinite weight by its padding. In eager all three depend on the sizes.
 - Unless `strict`, a dropout of 65,536 elements or more draws one seed from PyTorch's generator, and
   hashes it with each element's position. Its mask differs from eager's.
 - A sort of that many elements, of which only slices such as `[:, :5]`, `[:, -5:]` or `[:, 3]` are

@@ -1,5 +1,7 @@
 """The `torch.compile` backend. A graph goes through these modules in order:
 
+written     keeps the graph as it is, to run after a fault or on dual tensors
+refusals    adds the checks that tracing would lose
 large       opens ops, and marks the values that should never be whole in memory
 gradients   with early_gradients, makes the savings that only a joint graph shows
 partition   cuts a joint graph into forward and backward

@@ -14,14 +14,17 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from . import guards, memory, options
 from .costs import is_cheaper
 from .early_gradients import with_early_gradients
+from .fallback import Fallback, is_fault
 from .gradients import shorten_row_sums
+from .importer import has_failed, trust_checked_positions, why_not_importable
 from .large import mark_large_values
-from .nodes import Symbols, tensors
+from .nodes import Symbols, op_name, tensors
 from .options import Options
 from .partition import cut
 from .proportion import mark_excess
+from .refusals import keep_refusals
 from .region import CompiledRegion
-from .running import as_written, boxed_function, is_small
+from .running import boxed_function
 from .schedule import Region, Step, schedule
 from .warning import warn
 
@@ -61,27 +64,28 @@ class Plan:
 
 
 class Compilation:
-    def __init__(self, given: Options, breaks: str | None) -> None:
+    def __init__(self, given: Options, breaks: str | None, fallback: Fallback) -> None:
         """`breaks` is what `ends_at_break` says of the graph."""
         self.options = given
-        self._breaks = breaks
+        self._breaks, self._fallback = breaks, fallback
         #: Inference, or forward and backward.
         self.plans: list[Plan] = []
         self._results: int | None = None
         self._is_stock = False
-        self._is_all_eager = False
+        #: Whether it is an inference graph with no region and no budget.
+        self.is_all_eager = False
         #: The largest sizes that the guards let through.
         self._symbols: Symbols = {}
 
     def run(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
-        compiled = aot_autograd(
+        keep_refusals(module)
+        return aot_autograd(
             inference_compiler=self._compile_inference,
             fw_compiler=self._compile_forward,
-            bw_compiler=self._compile_backward,
+            bw_compiler=self._compile_backward_or_fall_back,
             partition_fn=self._partition,
             keep_inference_input_mutations=True,
         )(module, example_inputs)
-        return as_written(module) if self._is_all_eager and is_small(module) else compiled
 
     def _plan(self, graph: fx.Graph, make: Callable[[int | None], list[Plan]]) -> None:
         """Lowers the bytes that `make` may store in one value, until its plans fit the budget."""
@@ -93,6 +97,8 @@ class Compilation:
         if budget is None and mark_excess(graph, [plan.held for plan in self.plans]):
             self.plans = make(None)
         guards.guard_growth(graph)
+        for node in filter(has_failed, graph.nodes):
+            self._fallback.warn(node, op_name(node), str(why_not_importable(node)))
         if budget is not None:
             self._keep_budget(graph, budget)
         else:
@@ -149,6 +155,7 @@ class Compilation:
         if not strict:
             shorten_row_sums(joint.graph)
         halves = cut(joint, results)
+        trust_checked_positions(halves[1].graph)
         forward = Plan.of(halves[0].graph, results, self._breaks)
         return halves, [forward, Plan.of(halves[1].graph, None, None, forward.saved)]
 
@@ -166,7 +173,7 @@ class Compilation:
             return [Plan.of(module.graph, None, self._breaks)]
 
         self._plan(module.graph, make)
-        self._is_all_eager = self.options.budget is None and not self.plans[0].regions
+        self.is_all_eager = self.options.budget is None and not self.plans[0].regions
         return self._link(module, self.plans[0], example_inputs)
 
     # AOTAutograd edits both halves after the cut, so they are scheduled again.
@@ -182,6 +189,16 @@ class Compilation:
             return boxed_function(module, example_inputs)
         plan = Plan.of(module.graph, None, None, self.plans[0].saved)
         return self._link(module, plan, example_inputs)
+
+    def _compile_backward_or_fall_back(self, module: fx.GraphModule, example_inputs: Any) -> Any:
+        """This comes after forward has run, so the written graph can no longer take over."""
+        try:
+            return self._compile_backward(module, example_inputs)
+        except Exception as error:
+            if not is_fault(error):
+                raise
+            self._fallback.permit(module.graph.output_node().prev, "this backward graph", error)
+            return boxed_function(module, example_inputs)
 
     def workspace_budgets(self, plan: Plan) -> list[int | None]:
         """For each step, what the tensors that are held meanwhile leave of the budget."""
@@ -200,7 +217,7 @@ class Compilation:
         copies: dict[fx.Node, fx.Node] = {}
         for step, budget in zip(plan.steps, self.workspace_budgets(plan), strict=True):
             if isinstance(step, Region) and _has_data(step):
-                region = CompiledRegion(step, replace(self.options, budget=budget))
+                region = CompiledRegion(step, replace(self.options, budget=budget), self._fallback)
                 call = graph.call_function(
                     _named(region.run), tuple(map(copies.get, region.inputs))
                 )

@@ -22,6 +22,7 @@ from torch.utils._pytree import tree_map_only
 from .._errors import Error, InputError
 from .compilation import Compilation, ends_at_break
 from .data_dependent import remove_data_dependence
+from .fallback import Fallback
 from .options import Options
 
 
@@ -64,7 +65,8 @@ class _DryRun:
 
     def _record(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
         remove_data_dependence(module)
-        self._compilations.append(Compilation(self._options, ends_at_break(module)))
+        fallback = Fallback(has_budget=self._options.budget is not None)
+        self._compilations.append(Compilation(self._options, ends_at_break(module), fallback))
         self._compilations[-1].run(module, example_inputs)
         # A module's buffers are inputs too, and must not be updated.
         return torch.compiler.disable(lambda *inputs: module(*self._without_data(inputs)))

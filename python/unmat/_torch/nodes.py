@@ -31,6 +31,12 @@ _PRODUCTS = {
     aten.addbmm.default: 1,
     aten.baddbmm.default: 1,
 }
+#: Their schemas hide from autograd that they share memory.
+_UNMARKED_VIEWS = (
+    aten._unsafe_view.default,
+    aten.unsafe_split.Tensor,
+    aten.unsafe_split_with_sizes.default,
+)
 
 
 def evaluate(size: Any, symbols: Symbols | None = None) -> int:
@@ -84,7 +90,7 @@ def is_view(node: fx.Node) -> bool:
     op = node.target
     if not isinstance(op, torch._ops.OpOverload) or not node.all_input_nodes:
         return False  # `_conj` may take a number.
-    return bool(op.is_view) or op is aten._unsafe_view.default
+    return bool(op.is_view) or op in _UNMARKED_VIEWS
 
 
 def base_of(node: fx.Node) -> fx.Node:
@@ -136,6 +142,11 @@ def is_pure(node: fx.Node) -> bool:
             op.namespace in ("aten", "prims") and torch.Tag.nondeterministic_seeded not in op.tags
         )
     return not isinstance(op, torch._ops.OperatorBase)
+
+
+def is_assertion(node: fx.Node) -> bool:
+    """Whether `node` only checks data. It must run, but may wait until the graph's end."""
+    return node.target is aten._assert_async.msg
 
 
 def is_dense(fake: torch.Tensor) -> bool:

@@ -3,25 +3,31 @@
 from __future__ import annotations
 
 import json
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import fx
+from torch.autograd import forward_ad
 
 from .._binding import Call, Program, Sizes
-from .._errors import BudgetError, Error, InputError, OutOfMemoryError, ProgramError
+from .._errors import Error, InputError, OutOfMemoryError
 from . import cuda
-from .importer import BufferArgument, ImportedProgram, UnsupportedError, import_region
+from .fallback import Fallback, is_fault
+from .importer import BufferArgument, ImportedProgram, import_region
 from .layouts import InputLayouts, lacks_memory, result_layout
 from .memory import HUGE_BYTES
 from .nodes import describe, place
 from .options import Options, format_bytes
 from .schedule import Region
+from .tangents import has_tangent, refuse_tangents
 from .warning import warn
 
 _MAX_LAUNCHES = 256
+#: No element needs more.
+_WIDEST_ALIGNMENT = 16
 
 #: Equal regions, such as the layers of a model, share their code.
 _programs: weakref.WeakValueDictionary[tuple[Any, ...], Program]
@@ -50,6 +56,10 @@ def eager_function(region: Region, inputs: Sequence[fx.Node]) -> Callable[..., A
     return function
 
 
+class _RefusedSizesError(Error):
+    """The program does not take a call's sizes. That is a fault only if eager takes them."""
+
+
 class _Launch(NamedTuple):
     """What a call needs, for inputs of one set of shapes and strides."""
 
@@ -59,9 +69,10 @@ class _Launch(NamedTuple):
 
 
 class CompiledRegion:
-    def __init__(self, region: Region, options: Options) -> None:
+    def __init__(self, region: Region, options: Options, fallback: Fallback) -> None:
         """The budget of `options` is for this region's workspace."""
         self._region, self._budget, self._progress = region, options.budget, options.progress
+        self._fallback = fallback
         self._launches: dict[tuple[Any, ...], _Launch] = {}
         self._eager: Callable[..., Any] | None = None
         self._program: Program | None = None
@@ -74,7 +85,9 @@ class CompiledRegion:
             self.inputs = self._imported.inputs
             self._device = cuda.device_of(region, self.inputs)
             self._program = make_program(self._imported, options.budget, options.strict)
-        except (UnsupportedError, ProgramError) as error:
+        except Exception as error:
+            if not is_fault(error):
+                raise
             self._give_up(error)
             return
         buffers = [a for a in self._imported.arguments if isinstance(a, BufferArgument)]
@@ -84,21 +97,32 @@ class CompiledRegion:
 
     def _give_up(self, error: Exception) -> None:
         node = self._region.outputs[-1]
-        if self._budget is not None:
-            raise BudgetError(
-                f"{place(node)}: error: the budget cannot be kept, because {describe(node)} did not"
-                f" compile: {error}"
-            ) from error
-        self._program = None
-        warn(
-            node, f"{describe(node)} is left to eager PyTorch, because it did not compile: {error}"
-        )
+        self._fallback.permit(node, describe(node), error)
+        self._program, self._launches = None, {}
 
     def _run_eager(self, inputs: Sequence[Any]) -> Any:
         self._eager = self._eager or eager_function(self._region, self.inputs)
         return self._eager(*inputs)
 
     def run(self, *inputs: Any) -> Any:
+        try:
+            results = self._run(inputs)
+        except _RefusedSizesError as error:
+            results = self._run_eager(inputs) if self._budget is None else None
+            self._give_up(error)
+        except Exception as error:
+            if not is_fault(error):
+                raise
+            self._give_up(error)
+            results = None
+        return self._run_eager(inputs) if results is None else results
+
+    def _run(self, inputs: Sequence[Any]) -> Any:
+        """The results of the compiled code, or None if it cannot take these inputs."""
+        if forward_ad._current_level >= 0 and has_tangent(inputs):  # A cotangent may be dual.
+            if self._budget is not None:
+                refuse_tangents(self._region.outputs[-1])
+            return None
         key = tuple(
             [
                 (x.shape, x.stride(), x.dtype, x.device, x.is_conj(), x.is_neg(), type(x))
@@ -110,13 +134,13 @@ class CompiledRegion:
         try:
             launch = self._launches.get(key)
         except TypeError:  # A tracer is calling, with symbolic sizes.
-            return self._run_eager(inputs)
+            return None
         if launch is None:
             return self._run_first(key, inputs)
         try:
             addresses = [inputs[source].data_ptr() for source in self._buffers]
         except RuntimeError:  # A batched or wrapped tensor has no memory of its own.
-            return self._run_eager(inputs)
+            return None
         if 0 in addresses and any(lacks_memory(inputs[source]) for source in self._buffers):
             return self._run_without_memory(inputs)
         try:
@@ -129,11 +153,22 @@ class CompiledRegion:
         except RuntimeError as error:
             raise self._no_memory(launch) from error
         addresses += [result.data_ptr() for result in results]
-        if self._gpu is None:
-            launch.call.run(addresses, torch.get_num_threads(), True, self._progress)
-        else:
+        if self._gpu is not None:
             self._gpu.run(launch.call, addresses, self._buffer_arguments, inputs, self._progress)
+        elif math.gcd(*addresses) % _WIDEST_ALIGNMENT:
+            self._run_aligned(launch.call, addresses, inputs)
+        else:
+            launch.call.run(addresses, torch.get_num_threads(), True, self._progress)
         return results[: len(self._region.outputs)]
+
+    def _run_aligned(self, call: Call, addresses: list[int], inputs: Sequence[Any]) -> None:
+        """Copies the inputs that lie between their elements' boundaries, as a mapped file's may."""
+        copies = []
+        for position, buffer in enumerate(self._buffer_arguments):
+            if addresses[position] % inputs[buffer.source].element_size():
+                copies.append(buffer.bind(inputs).clone())
+                addresses[position] = copies[-1].data_ptr()
+        call.run(addresses, torch.get_num_threads(), True, self._progress)
 
     def _run_without_memory(self, inputs: Sequence[Any]) -> Any:
         """Autograd may pass zeros that have no memory. Any other such tensor was freed."""
@@ -145,7 +180,7 @@ class CompiledRegion:
             elif lacks_memory(tensor):
                 node = next(node for node in self._region.nodes if traced in node.all_input_nodes)
                 raise InputError(f"{place(node)}: error: an input's storage has been freed")
-        return self.run(*inputs)
+        return self._run(inputs)
 
     def _no_memory(self, launch: _Launch) -> OutOfMemoryError:
         sizes = [torch.Size(shape).numel() * dtype.itemsize for shape, _, dtype in launch.results]
@@ -156,28 +191,25 @@ class CompiledRegion:
 
     def _run_first(self, key: tuple[Any, ...], inputs: Sequence[Any]) -> Any:
         if self._program is None or not self._layouts.are_readable(inputs):
-            return self._run_eager(inputs)
+            return None
         restrided = self._layouts.as_traced(inputs)
         if restrided is not None:
-            return self.run(*restrided)
+            return self._run(restrided)
         sizes = tuple(
             a.shape(inputs[a.source]) if isinstance(a, BufferArgument) else a.bind(inputs)
             for a in self._imported.arguments
         )
+        if self._gpu is None and cuda.serves(self._device):
+            gpu = cuda.find(self._device, self._region.outputs[-1])
+            if gpu is None:
+                return None
+            target = gpu.target()
+            self._program = make_program(self._imported, self._budget, self._strict, target)
+            self._gpu = gpu  # Last, so that no other call pairs it with the CPU's program.
         try:
-            if self._gpu is None and cuda.serves(self._device):
-                gpu = cuda.find(self._device, self._region.outputs[-1])
-                if gpu is None:
-                    return self._run_eager(inputs)
-                target = gpu.target()
-                self._program = make_program(self._imported, self._budget, self._strict, target)
-                self._gpu = gpu  # Last, so that no other call pairs it with the CPU's program.
             call = self._program.prepare(sizes)
-        except (BudgetError, OutOfMemoryError):
-            raise
-        except Error as error:
-            self._give_up(error)
-            return self._run_eager(inputs)
+        except InputError as error:
+            raise _RefusedSizesError(*error.args) from error
         self._warn_of_stored(self._program, call, sizes)
 
         if len(self._launches) >= _MAX_LAUNCHES:
@@ -187,7 +219,7 @@ class CompiledRegion:
         )
         layouts = [result_layout(*result) for result in results]
         self._launches[key] = _Launch(call, layouts + [((), (), t) for t in self._imported.spares])
-        return self.run(*inputs)
+        return self._run(inputs)
 
     def _warn_of_stored(self, program: Program, call: Call, sizes: Sizes) -> None:
         if self._has_warned or self._budget is not None or call.workspace_bytes(1) < HUGE_BYTES:

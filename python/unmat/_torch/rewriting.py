@@ -13,6 +13,7 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from .importer import index_arguments, trust_positions
 from .nodes import aten, is_getitem, tensors
 
 #: The rest of a node's `meta` says where it came from, and passes to the nodes that replace it.
@@ -22,6 +23,11 @@ _SIZE_OPERATORS = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operato
 
 def _origin(node: fx.Node) -> dict[str, Any]:
     return {k: v for k, v in node.meta.items() if k not in _OWN_META and "unmat" not in k}
+
+
+def is_added(node: fx.Node) -> bool:
+    """Whether `node` is unmat's own, and not one that AOTAutograd traced."""
+    return "original_aten" not in node.meta
 
 
 def _fake_mode(node: fx.Node) -> Any:
@@ -84,12 +90,15 @@ def trace(node: fx.Node, decompositions: Mapping[Any, Callable[..., Any]]) -> fx
 def inline(node: fx.Node, body: fx.Graph) -> None:
     """Puts the nodes of `body`, which `trace` gave, in the place of `node`."""
     graph = node.graph
+    makes_positions = isinstance(node.target, torch._ops.OpOverload) and not index_arguments(node)
     copies = dict(zip(body.find_nodes(op="placeholder"), node.all_input_nodes, strict=True))
     with graph.inserting_before(node):
         for part in body.nodes:
             if part.op == "call_function":
                 copies[part] = graph.node_copy(part, copies.__getitem__)
                 copies[part].meta = {**_origin(node), "val": part.meta.get("val")}
+                if makes_positions:
+                    trust_positions(copies[part])
     results = fx.map_arg(body.output_node().args[0], copies.__getitem__)
     if isinstance(results, fx.Node):
         node.replace_all_uses_with(results)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import itertools
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -10,14 +10,14 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.debugging import boxed_nop
-from torch.utils._pytree import tree_leaves
 
+from .data_dependent import python_error
 from .importer import source_line
-from .nodes import evaluate, place
-from .rewriting import copy_module
+from .nodes import is_assertion, is_view, mutates, place
+from .rewriting import is_added
 
-#: With more elements in a value, the ops take longer than the calls to them.
-_SMALL_ELEMENTS = 1 << 18
+#: An exception from a linked graph has this attribute, with what `invites_second_run` says.
+_SECOND_RUN = "_unmat_second_run"
 
 
 def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
@@ -25,8 +25,7 @@ def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_code is module.forward.__code__:
             name = module.code.splitlines()[line - 1].partition("=")[0].strip()
-            ops = (node for node in module.graph.nodes if "stack_trace" in node.meta)
-            return next((node for node in ops if node.name == name), None)
+            return next((node for node in module.graph.nodes if node.name == name), None)
     return None
 
 
@@ -35,39 +34,50 @@ def _name(op: Any) -> str:
     return str(getattr(op, "overloadpacket", getattr(op, "__name__", op)))
 
 
-def _with_lines(module: fx.GraphModule, forward: Callable[..., Any]) -> Callable[..., Any]:
+def _fails_in_eager_too(node: fx.Node) -> bool:
+    """Tracing has checked an op's shapes, so what is left is its data. A view needs strides too."""
+    is_op = isinstance(node.target, torch._ops.OperatorBase)
+    return is_assertion(node) or (is_op and not is_view(node) and not is_added(node))
+
+
+def _follows_write(node: fx.Node) -> bool:
+    return any(map(mutates, itertools.takewhile(lambda other: other is not node, node.graph.nodes)))
+
+
+def invites_second_run(error: Exception) -> bool | None:
+    """Whether the written graph may succeed where a linked one raised `error`, and is safe to try.
+
+    None if the error did not come from a linked graph.
+    """
+    return getattr(error, _SECOND_RUN, None)
+
+
+def with_lines(module: fx.GraphModule, forward: Callable[..., Any]) -> Callable[..., Any]:
     """`forward` runs the code of `module`."""
 
     def run(*arguments: Any) -> Any:
         try:
             return forward(*arguments)
-        except (RuntimeError, IndexError, ValueError) as error:
-            node = _failed_op(error, module)
-            if node is not None and source_line(node) and list(map(type, error.args)) == [str]:
-                error.args = (f"{error.args[0]}\n{place(node)}: note: in {_name(node.target)}",)
-            raise
+        except Exception as caught:
+            node = _failed_op(caught, module)
+            if node is None:
+                raise
+            error = (python_error(str(caught)) if is_assertion(node) else None) or caught
+            setattr(error, _SECOND_RUN, not _fails_in_eager_too(node) and not _follows_write(node))
+            is_plain = isinstance(error, (RuntimeError, IndexError, ValueError, ArithmeticError))
+            has_line = "stack_trace" in node.meta and source_line(node)
+            if is_plain and has_line and list(map(type, error.args)) == [str]:
+                op = "a check" if is_assertion(node) else _name(node.target)
+                error.args = (f"{error.args[0]}\n{place(node)}: note: in {op}",)
+            if error is caught:
+                raise
+            raise error from None
 
     return run
 
 
-def is_small(module: fx.GraphModule) -> bool:
-    """Whether every value of one of Dynamo's graphs is, with those that nothing reads."""
-    values = tree_leaves([node.meta.get("example_value") for node in module.graph.nodes])
-    return all(
-        not value.is_nested and math.prod(map(evaluate, value.shape)) <= _SMALL_ELEMENTS
-        for value in values
-        if isinstance(value, torch.Tensor)
-    )
-
-
-def as_written(module: fx.GraphModule) -> Callable[..., Any]:
-    """Runs one of Dynamo's graphs, whose calls are fewer and cheaper than its ATen form's."""
-    copy, _ = copy_module(module)  # Dynamo's own module has no code until it is called.
-    return _with_lines(copy, copy.forward)
-
-
 def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[list[Any]], Any]:
     """A function that empties its list of arguments, so that each is freed after its last use."""
-    run = _with_lines(module, boxed_nop(module, example_inputs))
+    run = with_lines(module, boxed_nop(module, example_inputs))
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

@@ -15,7 +15,7 @@ from torch import fx
 
 from . import options
 from .large import is_large, is_recomputed
-from .nodes import base_of, is_getitem, is_pure, is_view, mutates
+from .nodes import base_of, is_assertion, is_getitem, is_pure, is_view, mutates
 from .selection import select
 
 
@@ -99,7 +99,7 @@ class _Scheduler:
         return sorted([*roots, *self._waiting], key=self._positions.__getitem__)
 
     def _add_eager(self, node: fx.Node) -> None:
-        if not is_pure(node):
+        if not is_pure(node) and not is_assertion(node):
             self._force(node.all_input_nodes)
         self._waiting[node] = None
         self._run_if_ready(node)

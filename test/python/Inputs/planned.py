@@ -19,6 +19,7 @@ from pathlib import Path
 
 import check
 import torch
+import unmat
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from unmat._torch import memory
@@ -170,6 +171,7 @@ def main():
     parser.add_argument("--plan", action="store_true", help="only measure the plan")
     options = parser.parse_intermixed_args()
     warnings.simplefilter("ignore")
+    warnings.simplefilter("error", unmat.FallbackWarning)
     logging.disable()
     sys.path.append(str(options.file.parent))
     module = importlib.import_module(options.file.stem)

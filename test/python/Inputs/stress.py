@@ -32,6 +32,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 import torch.nn.functional as F
+import unmat
 
 GROUPS = ("numerics", "shapes", "semantics", "process")
 CHECKS = {}  # name -> (group, promise, function)
@@ -900,6 +901,7 @@ def serve(pipe, options):
         faulthandler.enable()
     else:
         warnings.simplefilter("ignore")
+    warnings.simplefilter("error", unmat.FallbackWarning)
     if options.everything:
         importlib.import_module("unmat._torch.options").take_everything = True
     threads = torch.get_num_threads()

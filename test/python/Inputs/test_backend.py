@@ -13,7 +13,7 @@ import unmat
 from compiled import fresh_compiler, largest_allocation, line_of, recorded_plans  # noqa: F401
 from stress import agree, attend, kernel, rand, same_bits, xyv
 from unmat import _executors
-from unmat._torch import memory, region
+from unmat._torch import memory
 
 N, M = 600, 700
 MATRIX_BYTES = 4 * N * M
@@ -209,6 +209,19 @@ def test_layer_norm_of_a_large_value():
     assert not any("layer_norm" in str(node.target) for p in plans for node in p.graph.nodes)
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_grid_sample_of_a_large_value_in_16_bits(dtype):
+    """The planes are small, since eager's 16-bit offsets overflow in a large one."""
+
+    def fn(x, y, grid):
+        return F.grid_sample((x[:, None] * y).view(1, N, 25, 28), grid, align_corners=False)
+
+    args = rand(N, dtype=dtype), rand(M, dtype=dtype), rand(1, 3, 3, 2, dtype=dtype)
+    with recorded_plans() as plans:
+        agree(fn, *args)
+    assert all(t.node.meta["val"].numel() < N * M for plan in plans for t in plan.held)
+
+
 def test_new_sizes_compile_again_only_when_a_value_becomes_large():
     f = torch.compile(kernel, backend="unmat", dynamic=True)
     with recorded_plans() as plans:
@@ -369,17 +382,6 @@ def test_errors_name_the_line_and_leave_the_function_usable():
 
     with pytest.raises(MemoryError, match=re.escape(line_of(outer, "exp"))):
         unmat.compile(outer)(torch.zeros(1 << 17))
-
-
-def test_a_region_that_does_not_compile_runs_in_eager(monkeypatch):
-    def refuse(*_):
-        raise unmat.ProgramError("no luck")
-
-    monkeypatch.setattr(region, "make_program", refuse)
-    with pytest.warns(RuntimeWarning, match="left to eager PyTorch.*no luck"):
-        agree(attend, *small())
-    with pytest.raises(unmat.BudgetError, match="no luck"):
-        unmat.compile(attend, budget="64MiB")(*small())
 
 
 def test_explain_needs_no_data():

@@ -180,6 +180,33 @@ def test_an_index_is_refused_where_eager_refuses_it(function, wraps):
 
 
 @pytest.mark.parametrize(
+    ("place", "may_fail"),
+    [
+        (lambda i: i.clamp(0, 255), False),
+        (lambda i: i.clamp(-256, 9).T, False),
+        (lambda i: i.clamp_max(255).clamp_min(0), False),
+        (lambda i: i.byte().long(), False),
+        (lambda i: i % 256, False),
+        (lambda i: (i & 127) + torch.arange(129)[:, None, None], False),
+        (lambda i: torch.arange(256) - torch.arange(257)[:, None], False),
+        (lambda i: i.clamp(0, 256), True),
+        (lambda i: i.clamp(-257, 9), True),
+        (lambda i: i.clamp(max=255), True),
+        (lambda i: i.float().clamp(0, 255).long(), True),  # A NaN stays.
+        (lambda i: i.byte().long() + 1, True),
+        (lambda i: (i.clamp(0, 200).char() + 100).long() - 200, True),  # It wraps.
+        (lambda i: torch.add(i % 9, i % 9, alpha=40), True),
+        (lambda i: i % 257, True),
+        (lambda i: i & -2, True),
+        (lambda i: torch.arange(256) - torch.arange(258)[:, None], True),
+    ],
+)
+def test_only_an_index_that_may_fail_takes_a_pass_of_its_own(place, may_fail):
+    imported = Imported(lambda x, i: x[place(i)], torch.randn(256), torch.randint(9, (2, 3)))
+    assert bool(imported.program.spares) == may_fail
+
+
+@pytest.mark.parametrize(
     ("function", "reason"),
     [
         (lambda x: x.erfinv(), "does not import erfinv"),

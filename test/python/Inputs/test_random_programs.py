@@ -12,6 +12,7 @@ from random import Random
 
 import pytest
 import torch
+import unmat
 from check import TOLERANCE, step, widen
 from compiled import fresh_compiler, recorded_plans  # noqa: F401
 from random_programs import generate
@@ -102,6 +103,7 @@ def main():
     parser.add_argument("--show", action="store_true", help="only print the programs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    warnings.simplefilter("error", unmat.FallbackWarning)
     logging.disable()
     torch.set_num_threads(1)
 

@@ -18,7 +18,10 @@ from torch.utils._pytree import tree_leaves
 
 from ..nodes import MIN_ELEMENTS, evaluate
 from .bin_counts import fix_bin_counts
+from .numbers import python_error
 from .rewriting import depends_on_data, example, make_dense
+
+__all__ = ["python_error", "remove_data_dependence"]
 
 #: Words in Dynamo's reason for a break that capturing avoids.
 _REASONS = ("Dynamic shape operator", "Tensor.item()")

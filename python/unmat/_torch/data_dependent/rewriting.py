@@ -17,6 +17,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from .numbers import FUNCTIONS
 from .selections import (
     LOSSES,
     REDUCTIONS,
@@ -35,19 +36,8 @@ _POINTWISE = (
 ).split()
 #: These work row by row if their result still has the rows.
 _ROW_WISE = (*REDUCTIONS, "squeeze", "unsqueeze", "view", "reshape", "flatten")
-
-
-def _tensor_first(*operands: Any) -> list[Any]:
-    return sorted(operands, key=lambda operand: not isinstance(operand, fx.Proxy))
-
-
-_ON_NUMBERS: dict[str, Any] = {
-    "sym_float": torch.clone,
-    "sym_int": torch.trunc,
-    "sym_max": lambda x, y: torch.clamp_min(*_tensor_first(x, y)),
-    "sym_min": lambda x, y: torch.clamp_max(*_tensor_first(x, y)),
-    "_sym_sqrt": torch.sqrt,
-}
+#: These raise for an integer divisor of 0.
+DIVISIONS = "floordiv ifloordiv mod imod floor_divide remainder fmod div divide".split()
 
 
 @dataclass(frozen=True)
@@ -61,6 +51,14 @@ def example(node: Any) -> Any:
 
 def argument(node: fx.Node, place: int, name: str) -> Any:
     return node.args[place] if place < len(node.args) else node.kwargs.get(name)
+
+
+def holds_integers(node: Any) -> bool:
+    fake = example(node)
+    is_exact = isinstance(fake, torch.Tensor) and not (
+        fake.is_floating_point() or fake.is_complex()
+    )
+    return is_exact and fake.dtype != torch.bool
 
 
 def _is_unbacked(fake: Any) -> bool:
@@ -175,19 +173,27 @@ class _Rewriter:
 
     def _call(self, node: fx.Node) -> Any:
         """`node` on tensors."""
+        is_integer_division = name_of(node).rstrip("_") in DIVISIONS and holds_integers(node)
 
         def as_tensor(read: fx.Node) -> Any:
             value = self._values[read]
+            if isinstance(value, _Number) and is_integer_division:
+                return value.tensor.long()  # So that a length of 0 raises as a divisor.
             if isinstance(value, Selection):
                 is_class = name_of(node) in LOSSES and not value.dtype.is_floating_point
                 return value.filled(0) if is_class else value.operand()
             return value.tensor if isinstance(value, _Number) else value
 
         args, kwargs = fx.map_arg((node.args, node.kwargs), as_tensor)
-        if name_of(node) in _ON_NUMBERS:
-            return _ON_NUMBERS[name_of(node)](*args)
         result = self._tracer.create_proxy(node.op, node.target, args, kwargs)
         return result.to(example(node).dtype) if isinstance(example(node), torch.Tensor) else result
+
+    def _numbers(self, node: fx.Node) -> list[Any]:
+        """The operands of `node`, each as a float64 tensor."""
+        operands = fx.map_arg(node.args, self._values.__getitem__)
+        model = next(x.tensor for x in operands if isinstance(x, _Number))
+        zero = torch.zeros_like(model, dtype=torch.float64)
+        return [x.tensor.double() if isinstance(x, _Number) else zero + x for x in operands]
 
     def _on_number(self, node: fx.Node) -> Any:
         if node.target is torch.ops.aten._assert_scalar.default:
@@ -195,9 +201,9 @@ class _Rewriter:
             if node.args[0].target not in (operator.ge, operator.le):
                 torch._assert_async(self._values[node.args[0]].tensor, node.args[1])
             return None
-        if isinstance(example(node), _SYMBOLIC) and (
-            _is_operator(node) or name_of(node) in _ON_NUMBERS
-        ):
+        if isinstance(example(node), _SYMBOLIC) and name_of(node) in FUNCTIONS:
+            return _Number(FUNCTIONS[name_of(node)](*self._numbers(node)))
+        if isinstance(example(node), _SYMBOLIC) and _is_operator(node):
             return _Number(self._call(node))
         if _is_pointwise(node) and not depends_on_data(node):
             return self._call(node)

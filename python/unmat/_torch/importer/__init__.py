@@ -3,10 +3,11 @@
 Every node needs its fake value in `meta["val"]`, as AOTAutograd leaves it.
 """
 
+from .checks import index_arguments, trust_checked_positions, trust_positions
 from .locations import SourceLine, source_line
 from .ops.reductions import is_top_k_short
 from .program import BufferArgument, ImportedProgram, IndexArgument, Result, UnsupportedError
-from .region import import_region, is_importable, why_not_importable
+from .region import has_failed, import_region, is_importable, why_not_importable
 
 __all__ = [
     "BufferArgument",
@@ -15,9 +16,13 @@ __all__ = [
     "Result",
     "SourceLine",
     "UnsupportedError",
+    "has_failed",
     "import_region",
+    "index_arguments",
     "is_importable",
     "is_top_k_short",
     "source_line",
+    "trust_checked_positions",
+    "trust_positions",
     "why_not_importable",
 ]

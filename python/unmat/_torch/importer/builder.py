@@ -80,6 +80,8 @@ class Builder(Block):
         self.aliases: dict[SourceLine, str] = {}
         #: The base and the `Lookup` of each gather and scatter since `IndexChecks` last looked.
         self.lookups: list[tuple[Any, Any]] = []
+        #: Where the op that is being lowered would run in eager.
+        self.device_type = "cpu"
         self._find_size = find_size
         self._indices: dict[Size, str] = {}
 

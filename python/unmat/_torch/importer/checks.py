@@ -1,4 +1,4 @@
-"""Checks every position that a region is given, whatever becomes of the op that uses it.
+"""Checks every position that the user's ops take, whatever becomes of the op that uses it.
 
 The compiler checks only the positions that a result depends on. None does in a gather from a
 broadcast, or in the sum of a scatter, so the function also returns a checksum of them all.
@@ -6,27 +6,52 @@ broadcast, or in the sum of a scatter, so the function also returns a checksum o
 
 from __future__ import annotations
 
-import math
-import operator
-from collections.abc import Sequence
-
 import torch
 from torch import fx
 from torch.utils._pytree import tree_leaves
 
+from .bounds import bounds_of
 from .builder import Block, Builder
 from .contractions import emit_contract
 from .lookups import Lookup
+from .sizes import is_static
 from .values import Value, emit_map
 
 CHECKSUM_TYPE = torch.int32
+_TRUSTED = "unmat_trusted_positions"
+#: What ATen calls an argument that holds positions.
+_POSITIONS = ("index", "indices", "target")
 
 
-def _index_arguments(node: fx.Node) -> list[fx.Node]:
+def index_arguments(node: fx.Node) -> list[fx.Node]:
+    """The tensors of positions that an ATen op takes."""
     slots = node.target._schema.arguments
     given = dict(zip((slot.name for slot in slots), node.args, strict=False), **node.kwargs)
-    leaves = tree_leaves([given.get("index"), given.get("indices")])
+    leaves = tree_leaves([given.get(name) for name in _POSITIONS])
     return [leaf for leaf in leaves if isinstance(leaf, fx.Node)]
+
+
+def trust_positions(node: fx.Node) -> None:
+    """Leaves the positions of `node` out of the checksum. Those that are used are still checked."""
+    node.meta[_TRUSTED] = True
+
+
+def _is_backward(node: fx.Node) -> bool:
+    return bool(node.meta.get("partitioner_tag") == "is_backward")
+
+
+def _comes_from_forward(node: fx.Node) -> bool:
+    while _is_backward(node) and getattr(node.target, "is_view", False):
+        node = node.all_input_nodes[0]
+    return not _is_backward(node)
+
+
+def trust_checked_positions(backward: fx.Graph) -> None:
+    """Backward repeats forward's look-ups, and scatters to the positions that forward checked."""
+    for node in backward.nodes:
+        is_op = isinstance(node.target, torch._ops.OpOverload)
+        if is_op and all(map(_comes_from_forward, index_arguments(node))):
+            trust_positions(node)
 
 
 def _sum_of_checked(base: Value, lookup: Lookup, axis: int) -> Value:
@@ -41,37 +66,30 @@ def _sum_of_checked(base: Value, lookup: Lookup, axis: int) -> Value:
     return emit_contract("sum", terms.shape, [(terms, terms.axes)], [])[0]
 
 
-class IndexChecks:
-    """Positions that come from floats, or outnumber their sources, cost too much to check twice."""
+def _cannot_fail(indices: list[fx.Node], base: Value, lookup: Lookup) -> bool:
+    if len(indices) != len(lookup.positions):
+        return False
+    for index, axis in zip(indices, lookup.positions, strict=True):
+        (low, high), extent = bounds_of(index), base.shape[axis]
+        if not is_static(extent) or low < (-extent if lookup.wraps else 0) or high >= extent:
+            return False
+    return True
 
-    def __init__(self, builder: Builder, inputs: Sequence[fx.Node]) -> None:
+
+class IndexChecks:
+    def __init__(self, builder: Builder) -> None:
         self.checksum: Value | None = None
         self._builder = builder
-        #: The integer tensors that cost no more to compute than to read, and their elements.
-        self._given = {node: self._integers(node) for node in inputs}
-
-    def _integers(self, node: fx.Node) -> int | None:
-        fakes = [x for x in tree_leaves(node.meta.get("val")) if isinstance(x, torch.Tensor)]
-        if any(fake.is_floating_point() or fake.is_complex() for fake in fakes):
-            return None
-        hints = self._builder.hints
-        return sum(math.prod(map(hints.of, hints.convert_all(fake.shape))) for fake in fakes)
 
     def visit(self, node: fx.Node) -> None:
         """Follows the lowering of `node`."""
-        counts = [self._given.get(read, 0) for read in node.all_input_nodes]
-        sources = None if None in counts else sum(filter(None, counts))
-        own = None if sources is None else self._integers(node)
-        if node.target is operator.getitem or node.target.is_view:
-            own = None if own is None else sources
-        self._given[node] = own if own is not None and own <= max(sources or 0, 1) else None
-
         lookups, self._builder.lookups = self._builder.lookups, []
-        indices = _index_arguments(node) if lookups else []
-        if not indices or not all(map(self._given.get, indices)):
+        if not lookups or _TRUSTED in node.meta or not index_arguments(node):
             return
         # An op's later look-ups repeat its first.
         base, lookup = lookups[0]
-        for axis in lookup.positions if 0 not in lookup.shape else ():
+        if 0 in lookup.shape or _cannot_fail(index_arguments(node), base, lookup):
+            return
+        for axis in lookup.positions:
             part = _sum_of_checked(base, lookup, axis)
             self.checksum = part if self.checksum is None else self.checksum + part

@@ -67,6 +67,7 @@ def lower_node(
         check_tensor(fake)
     if node.kwargs.get("pin_memory"):
         raise UnsupportedError("it pins memory")
+    builder.device_type = fakes[0].device.type if fakes else "cpu"
     shapes = [builder.hints.convert_all(fake.shape) for fake in fakes]
     call = Call(builder, node, op, [fake.dtype for fake in fakes], shapes)
     lowered = LOWERINGS[op_name(op)](call, *fx.map_arg(_schema_arguments(node, op), convert))

@@ -64,6 +64,11 @@ def is_importable(node: fx.Node) -> bool:
     return why_not_importable(node) is None
 
 
+def has_failed(node: fx.Node) -> bool:
+    """Whether `node` was found not to be importable because of a fault in its lowering."""
+    return (_verdicts.get(node) or "").startswith(LOWERING_FAILED)
+
+
 def _name(node: fx.Node) -> str:
     """Such as `aten.mm`."""
     if node.target is operator.getitem:
@@ -92,7 +97,7 @@ def import_region(
             values[node] = signature.read(node)
         return values[node]
 
-    checks = IndexChecks(builder, inputs)
+    checks = IndexChecks(builder)
     for node in nodes:
         builder.move_to(source_line(node), _name(node))
         values[node] = lower_node(builder, node, read)

@@ -62,7 +62,10 @@ def find_scalar_op(function: str, dtype: torch.dtype, arity: int) -> tuple[str, 
 
 
 def conversion_steps(source: torch.dtype, target: torch.dtype) -> list[tuple[str, torch.dtype]]:
-    """The ops that convert between real types, with the type after each. `target` is not bool."""
+    """The ops that convert between real types, with the type after each.
+
+    `target` is not bool, and is int32 or int64 if it is an integer from a float.
+    """
     if element_type(source) == element_type(target):
         return []
     is_signed = kind_of(source) == "signed"
@@ -76,9 +79,7 @@ def conversion_steps(source: torch.dtype, target: torch.dtype) -> list[tuple[str
     if source.is_floating_point and target.is_floating_point:
         return [("arith.extf" if grows else "arith.truncf", target)]
     if source.is_floating_point:
-        # A conversion saturates, while eager wraps into the short integers.
-        through = torch.int64 if target.itemsize < 4 else target
-        return [("arith.fptosi", through), *conversion_steps(through, target)]
+        return [("arith.fptosi", target)]
     if target.is_floating_point:
         return [("arith.sitofp" if is_signed else "arith.uitofp", target)]
     if grows:

@@ -6,12 +6,22 @@ promoted: a Python number takes the type of the other operand.
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable, Sequence
 
 import torch
 
 from .builder import Access, Block, Builder, access_text
-from .elements import Kind, Number, constant_op, converted, element_type, kind_of, tensor_type
+from .elements import (
+    Kind,
+    Number,
+    constant_op,
+    converted,
+    element_type,
+    kind_of,
+    tensor_type,
+    widened,
+)
 from .program import UnsupportedError
 from .scalar_ops import conversion_steps, find_scalar_op
 from .sizes import Shape, Size, simplified
@@ -75,7 +85,12 @@ class Value:
             real = dtype.to_real()
             imaginary = self.apply("im").to(real) if self.dtype.is_complex else 0
             return self.real.to(real).apply("complex", imaginary)
-        value = self.real
+        if self.kind in ("float", "complex") and not dtype.is_floating_point:
+            return _truncated(self.real, dtype)
+        return self.real._converted(dtype)
+
+    def _converted(self, dtype: torch.dtype) -> Value:
+        value = self
         for op, target in conversion_steps(value.dtype, dtype):
             text = f"{op} {{0}} : {element_type(value.dtype)} to {element_type(target)}"
             value = _pointwise(text, [value], target)
@@ -161,6 +176,23 @@ Body = Callable[[Block, list[str]], str]
 
 def full(builder: Builder, number: Number, dtype: torch.dtype, shape: Shape = ()) -> Value:
     return Value(builder, None, dtype, shape, converted(number, dtype))
+
+
+def _truncated(x: Value, dtype: torch.dtype) -> Value:
+    """Floats as integers. Where one does not fit, eager gives what its device's instruction does.
+
+    The compiler's conversion saturates and takes NaN to 0, as AArch64's does. Eager reaches the
+    short integers by wrapping one of 32 bits, or of 64 for `uint8`.
+    """
+    x = x.to(widened(x.dtype))
+    through = torch.int64 if dtype in (torch.int64, torch.uint8) else torch.int32
+    whole, lowest = x._converted(through), torch.iinfo(through).min
+    if x.builder.device_type == "cuda":
+        if 8 in (x.dtype.itemsize, through.itemsize):
+            whole = where(x.eq(x), whole, lowest)
+    elif platform.machine() == "x86_64":
+        whole = where(x < -float(lowest), whole, lowest)
+    return whole.to(dtype)
 
 
 def require_same_dtype(values: Sequence[Value]) -> None:
