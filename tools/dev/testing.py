@@ -20,8 +20,8 @@ def ensure_test_python() -> Path:
 
 def run_tests(pattern: str | None, ci: bool, full: bool) -> Tally:
     python = ensure_test_python()
-    if full:
-        ensure_packages("full")
+    if ci or full:
+        ensure_packages("ci")
     ensure_own_package()
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.json"
