@@ -13,6 +13,7 @@ from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from .importer import index_arguments, trust_positions
 from .nodes import aten, is_getitem, tensors
 
 #: The rest of a node's `meta` says where it came from, and passes to the nodes that replace it.
@@ -24,6 +25,11 @@ _SIZE_OPERATORS = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operato
 
 def _origin(node: fx.Node) -> dict[str, Any]:
     return {k: v for k, v in node.meta.items() if k not in _OWN_META and "unmat" not in k}
+
+
+def is_added(node: fx.Node) -> bool:
+    """Whether `node` is unmat's own, and not one that AOTAutograd traced."""
+    return "original_aten" not in node.meta
 
 
 def _fake_mode(node: fx.Node) -> Any:
@@ -68,6 +74,9 @@ def trace(node: fx.Node, decompositions: Mapping[Any, Callable[..., Any]]) -> fx
         args, kwargs = fx.map_arg((node.args, node.kwargs), given.__getitem__)
         result = decompositions[node.target](*args, **kwargs)
         declined = result is NotImplemented
+        if isinstance(result, tuple):
+            # FX records a named tuple as a call of its class, which PyTorch may make on the fly.
+            return tuple(result)
         return None if declined else result
 
     with _fake_mode(node), enable_python_dispatcher(), torch.no_grad():
@@ -83,6 +92,7 @@ def trace(node: fx.Node, decompositions: Mapping[Any, Callable[..., Any]]) -> fx
 def inline(node: fx.Node, body: fx.Graph) -> None:
     """Puts the nodes of `body`, which `trace` gave, in the place of `node`."""
     graph = node.graph
+    makes_positions = isinstance(node.target, torch._ops.OpOverload) and not index_arguments(node)
     copies = dict(zip(body.find_nodes(op="placeholder"), node.all_input_nodes, strict=True))
     with graph.inserting_before(node):
         for part in body.nodes:
@@ -90,6 +100,8 @@ def inline(node: fx.Node, body: fx.Graph) -> None:
                 copies[part] = graph.node_copy(part, copies.__getitem__)
                 copies[part].meta = {**_origin(node), "val": part.meta.get("val")}
                 copies[part].meta[OPENED_FROM] = node.meta.get(OPENED_FROM, node.target)
+                if makes_positions:
+                    trust_positions(copies[part])
     results = fx.map_arg(body.output_node().args[0], copies.__getitem__)
     if isinstance(results, fx.Node):
         node.replace_all_uses_with(results)

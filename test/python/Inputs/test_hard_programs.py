@@ -12,6 +12,7 @@ from random import Random
 
 import pytest
 import torch
+import unmat
 from compiled import fresh_compiler, recorded_plans  # noqa: F401
 from hard_programs import KINDS, draw, generate
 
@@ -107,6 +108,7 @@ def main():
     parser.add_argument("--gradients", type=int, default=6, help="compare them at every nth seed")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
+    warnings.simplefilter("error", unmat.FallbackWarning)
     logging.disable()
     torch.set_num_threads(1)
 

@@ -84,6 +84,8 @@ class Builder(Block):
         self.decided: list[str] = []
         #: Whether the op that is being lowered has copies that must agree with it.
         self.is_repeated = False
+        #: Where the op that is being lowered would run in eager.
+        self.device_type = "cpu"
         self._find_size = find_size
         self._indices: dict[Size, str] = {}
 

@@ -41,8 +41,7 @@ class Call:
 
     def accumulated(self, x: Value) -> Value:
         """`x` in the type of eager's variances and running sums: on a CPU, twice as wide."""
-        fakes = self.node.meta["val"]
-        is_cuda = (fakes[0] if isinstance(fakes, (tuple, list)) else fakes).is_cuda
+        is_cuda = self.builder.device_type == "cuda"
         doubled = {torch.float32: torch.float64, torch.complex64: torch.complex128}
         return x.to(widened(x.dtype) if is_cuda else doubled.get(x.dtype, widened(x.dtype)))
 
