@@ -63,8 +63,9 @@ Beyond what [Numerics](numerics.md) allows:
 - `searchsorted` and `bucketize` need a sorted table with no NaN, as eager's do, and otherwise give
   other positions.
 - `empty` and its relatives hold zeros.
-- The mean from `var_mean`, `std_mean` or a normalisation of a row with an infinity is that
-  infinity, where eager mostly gives NaN. So is `cdist`, in few dimensions, from an infinite point.
+- The mean from `var_mean`, `std_mean` or a normalisation of a row with an infinity is NaN, as it
+  mostly is in eager.
+- `cdist`, in few dimensions, gives infinity from an infinite point, where eager mostly gives NaN.
 - `gelu(inf)` is `inf`, and fused attention gives NaN for a query whose scores hold one. A
   convolution multiplies an infinite weight by its padding. In eager all three depend on the sizes.
 - Unless `strict`, a dropout of 65,536 elements or more draws one seed from PyTorch's generator, and

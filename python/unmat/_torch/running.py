@@ -84,7 +84,7 @@ def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[lis
     return run
 
 
-class _Final(torch.autograd.Function):
+class _Final(torch.autograd.Function):  # type: ignore[misc]
     """Passes a gradient on, and refuses to be differentiated."""
 
     @staticmethod

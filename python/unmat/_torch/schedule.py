@@ -86,13 +86,15 @@ class _Scheduler:
 
     def _assign(self, graph: fx.Graph) -> tuple[set[fx.Node], set[fx.Node]]:
         """The nodes that a region must give, and those that eager must compute."""
-        roots, eager = set(self._selection.taken), set()
+        roots = set(self._selection.taken)
+        eager: set[fx.Node] = set()
         for node in reversed(graph.nodes):
             must_compile = node.meta.get(MUST_COMPILE)
             if not is_recomputed(node):
                 if must_compile:
-                    roots.update((node, *filter(is_getitem, node.users)))
-                    eager -= roots
+                    results = {node, *filter(is_getitem, node.users)}
+                    roots |= results
+                    eager -= results
                 elif node not in roots:
                     eager.add(node)
             elif any(user in eager for user in node.users):
