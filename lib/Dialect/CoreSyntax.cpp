@@ -114,7 +114,7 @@ private:
 } // namespace
 
 static Pin parsePin(OpAsmParser &parser) {
-  for (Pin pin : {Pin::Pinned, Pin::Repeated})
+  for (Pin pin : {Pin::Pinned, Pin::Copied, Pin::Repeated})
     if (!parser.parseOptionalKeyword(stringifyPin(pin)))
       return pin;
   return Pin::Free;

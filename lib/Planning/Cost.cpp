@@ -147,7 +147,7 @@ private:
     int axis = nest.getBlockedAxis(op);
     if (!read.node->dims.contains(axis) || axis == op.lanes)
       return read.getBytes();
-    return read.getBytes() * kSumBlock /
+    return read.getBytes() * static_cast<double>(nest.getBlock(op, axis)) /
            static_cast<double>(nest.getTile(axis));
   }
 

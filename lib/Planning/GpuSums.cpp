@@ -52,7 +52,7 @@ static Type findFactorType(const Group &group, const Target &target,
       group.axes[node.reduced[0]].size < kLeastInner)
     return nullptr;
   // A copy may have too few rows for tensor cores, which round differently.
-  if (node.isRepeated())
+  if (CoreOp(node.op).getPin() == Pin::Repeated)
     return nullptr;
   const Node &lhs = *node.inputs[0], &rhs = *node.inputs[1];
   auto getLongest = [&](AxisSet axes) {

@@ -21,9 +21,9 @@ int Node::getFastAxis() const {
   return static_cast<int>(factors.back());
 }
 
-bool Node::isRepeated() const {
+bool Node::isCopied() const {
   return !isPointwise() && isa<FloatType>(type) && isRounding(combiner) &&
-         CoreOp(op).getPin() == Pin::Repeated;
+         hasCopies(CoreOp(op).getPin());
 }
 
 int Node::getSlotAxis() const {
@@ -31,16 +31,17 @@ int Node::getSlotAxis() const {
 }
 
 std::vector<uint64_t> Node::getStructure() const {
-  std::vector<uint64_t> words = {static_cast<uint64_t>(kind),
-                                 static_cast<uint64_t>(combiner),
-                                 (isUnsigned ? 2U : 0U) + (isShift ? 1U : 0U),
-                                 dims.getBits(),
-                                 domain.getBits(),
-                                 sweeps.getBits(),
-                                 static_cast<uint64_t>(along),
-                                 isReversed ? 1U : 0U,
-                                 isRepeated() ? 1U : 0U,
-                                 map.getRank()};
+  std::vector<uint64_t> words = {
+      static_cast<uint64_t>(kind),
+      static_cast<uint64_t>(combiner),
+      (isUnsigned ? 2U : 0U) + (isShift ? 1U : 0U),
+      dims.getBits(),
+      domain.getBits(),
+      sweeps.getBits(),
+      static_cast<uint64_t>(along),
+      isReversed ? 1U : 0U,
+      isCopied() ? static_cast<uint64_t>(CoreOp(op).getPin()) : 0,
+      map.getRank()};
   auto append = [&](const auto &range) {
     words.push_back(llvm::size(range));
     llvm::append_range(words, range);

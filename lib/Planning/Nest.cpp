@@ -88,6 +88,38 @@ int64_t Nest::getLanes(Type type) const {
   return target.getLanes(std::clamp<int64_t>(getElementBytes(type), 4, 8));
 }
 
+int64_t Nest::getBlock(const Node &sum) const {
+  // Shorter blocks would cost more to add up than they save in rounding.
+  constexpr uint64_t kLeastBlock = 64;
+  if (!sum.isRounded() || sum.reduced.size() != 1 || target.isGpu())
+    return kSumBlock;
+  // A matrix product is at its fastest in long blocks, and a copy of a part of
+  // it must have the same.
+  const Axis &axis = group.axes[sum.reduced.front()];
+  bool isProduct =
+      sum.inputs.size() > 1 &&
+      (sum.isCopied() || llvm::none_of(sum.inputs, [&](const Node *input) {
+         return input->dims == sum.domain;
+       }));
+  if (isProduct || !isa<Attribute>(axis.fullExtent))
+    return kSumBlock;
+  // With as many blocks as terms in each, the rounding errors are least.
+  auto root =
+      static_cast<uint64_t>(std::sqrt(static_cast<double>(axis.fullSize)));
+  return static_cast<int64_t>(
+      std::clamp<uint64_t>(llvm::bit_ceil(root), kLeastBlock, kSumBlock));
+}
+
+int64_t Nest::getBlock(const TileOperation &op, int axis) const {
+  if (axis == op.lanes)
+    return 16 * kSumBlock;
+  int64_t block = kSumBlock;
+  for (const Buffer *write : op.writes)
+    if (hasState(write->node))
+      block = std::min(block, getBlock(*write->node));
+  return block;
+}
+
 int Nest::getBlockedAxis(const TileOperation &op) const {
   // There each thread's part of a tile is a block.
   if (target.isGpu())

@@ -290,7 +290,9 @@ private:
       return isPlain(member) &&
              !llvm::is_contained(nest.getPlacement(node).reads, member) &&
              (!nest.hasState(node) ||
-              (member->dims == node->dims && member->reduced == node->reduced));
+              (member->dims == node->dims && member->reduced == node->reduced &&
+               (nest.getBlock(*member) == nest.getBlock(*node) ||
+                !(isOrdered(*member) || isOrdered(*node)))));
     });
   }
 

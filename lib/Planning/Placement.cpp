@@ -246,7 +246,7 @@ private:
       return nest.schedule.lanes;
     AxisSet allowed = node.domain - getScalarAxes(node);
     if (placements[node.id].isUnrolled ||
-        (isOrdered(node) && (!node.dims.empty() || node.isRepeated())))
+        (isOrdered(node) && (!node.dims.empty() || node.isCopied())))
       allowed = node.dims;
     // Roots that reduce different axes share a kernel, so no one choice suits
     // them all.

@@ -22,7 +22,7 @@ bool unmat::canSplit(const Group &group, int axis) {
     const Node &owner = value->getOwner();
     // A merge would overwrite what the earlier strips have accumulated.
     if (!owner.sweeps.contains(axis) ||
-        !(owner.sweeps & group.strips).empty() || owner.isRepeated())
+        !(owner.sweeps & group.strips).empty() || owner.isCopied())
       return false;
     merged.push_back(&owner);
     if (owner.kind != Kind::TopK)
@@ -46,7 +46,7 @@ AxisSet unmat::getRotatingAxes(const Group &group, int axis) {
     bool keeps = value->dims.contains(axis);
     if ((value->kind != Kind::Reduce && value->kind != Kind::ShiftedMerge &&
          value->kind != Kind::ArgMerge) ||
-        !(keeps || value->sweeps.contains(axis)) || value->isRepeated() ||
+        !(keeps || value->sweeps.contains(axis)) || value->isCopied() ||
         llvm::count(values, value) > 1)
       return {};
     axes = axes & (keeps ? value->sweeps : value->dims);

@@ -47,7 +47,7 @@ static bool canCut(const Group &group, int axis) {
     if (value->dims.contains(axis))
       continue;
     if (value->kind != Kind::Reduce || !value->sweeps.contains(axis) ||
-        value->isRepeated() || llvm::count(values, value) > 1)
+        value->isCopied() || llvm::count(values, value) > 1)
       return false;
     sums.push_back(value);
   }

@@ -17,7 +17,7 @@ Tiler::Tiler(const Group &group, const Target &target,
     copies[node->op] += node->isRounded();
   for (const std::unique_ptr<Node> &node : group.nodes)
     if (node->isRounded() &&
-        (node->isRepeated() || copies[node->op] > 1 || isRecomputed(node->op)))
+        (node->isCopied() || copies[node->op] > 1 || isRecomputed(node->op)))
       fixOrder(*node);
   for (auto [axis, tile] : llvm::zip_equal(group.axes, fixed))
     if (axis.isWhole)

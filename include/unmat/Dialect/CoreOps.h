@@ -30,6 +30,9 @@ inline bool isRounding(Combiner combiner) {
   return combiner <= Combiner::Product || combiner == Combiner::ShiftedSum;
 }
 
+/// Whether other ops compute the same elements, and must get the same bits.
+inline bool hasCopies(Pin pin) { return pin >= Pin::Copied; }
+
 inline bool isTopK(Combiner combiner) {
   return combiner == Combiner::Largest || combiner == Combiner::Smallest;
 }

@@ -39,7 +39,8 @@ def Unmat_MapOp : Unmat_CoreOp<"map", [SingleBlock]> {
     | Keyword | Says | Effect |
     |---|---|---|
     | `pinned` | The last bits of the result decide something. | The arithmetic of the region stays as written, and every reader gets the same bits. |
-    | `repeated` | The same, and another op or function computes the result too. | In a contraction, the terms also stay as written and merge in a fixed order. |
+    | `copied` | Another op computes parts of the result, and the two may cancel. | The same, and a contraction keeps its written terms and merges them in a fixed order. |
+    | `repeated` | Another op or function computes the result too, and it decides something. | The same, and a contraction also avoids a GPU's tensor cores. |
 
     ```mlir
     %tiled = unmat.map (i: %count, j: 3) %x[j] -> [(i, j)]
@@ -73,8 +74,8 @@ def Unmat_ContractOp : Unmat_CoreOp<"contract"> {
   let description = [{
     A *term* is the product of one element of each input, from left to right.
     The combiner merges the terms over the indices that the first result omits.
-    An index may appear in no input. The op may be `pinned` or `repeated`, as
-    `unmat.map` may.
+    An index may appear in no input. The op may be `pinned`, `copied` or
+    `repeated`, as `unmat.map` may.
 
     | Combiner | Results |
     |---|---|

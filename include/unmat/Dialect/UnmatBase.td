@@ -75,7 +75,8 @@ def Unmat_Combiner : I32EnumAttr<"Combiner", "How a contraction merges its terms
 def Unmat_Pin : I32Enum<"Pin", "How far the bits of a result are fixed", [
   I32EnumCase<"Free", 0, "free">,
   I32EnumCase<"Pinned", 1, "pinned">,
-  I32EnumCase<"Repeated", 2, "repeated">
+  I32EnumCase<"Copied", 2, "copied">,
+  I32EnumCase<"Repeated", 3, "repeated">
 ]> {
   let cppNamespace = "::mlir::unmat";
 }

@@ -114,7 +114,7 @@ struct Node {
   }
   /// Whether it is such a reduction, and another op computes it too. Tasks, and
   /// strips, must then not divide its terms.
-  bool isRepeated() const;
+  bool isCopied() const;
   /// The node whose state this is: a Companion's input, or else itself.
   const Node &getOwner() const {
     return kind == Kind::Companion ? *inputs.front() : *this;

@@ -189,9 +189,9 @@ public:
   /// The axis along which `op` sums in several blocks, or kNoAxis.
   int getBlockedAxis(const TileOperation &op) const;
   /// The elements of `axis` in one such block.
-  static int64_t getBlock(const TileOperation &op, int axis) {
-    return axis == op.lanes ? 16 * kSumBlock : kSumBlock;
-  }
+  int64_t getBlock(const TileOperation &op, int axis) const;
+  /// The terms that one lane adds in a row, for a reduction along one axis.
+  int64_t getBlock(const Node &sum) const;
   /// The scratch that one thread needs.
   double getScratchBytes() const;
 

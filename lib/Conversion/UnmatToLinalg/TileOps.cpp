@@ -69,7 +69,7 @@ static void emitInBlocks(Tiles &tiles, const TileOperation &op) {
     return emitPlain(tiles, op);
   SmallVector<const Buffer *> carried(llvm::make_filter_range(
       op.writes, [](const Buffer *write) { return write->isUsed; }));
-  tiles.createBlocks(axis, Nest::getBlock(op, axis), /*isReversed=*/false,
+  tiles.createBlocks(axis, tiles.nest.getBlock(op, axis), /*isReversed=*/false,
                      carried, [&] { emitPlain(tiles, op); });
 }
 

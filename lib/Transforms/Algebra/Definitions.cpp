@@ -176,7 +176,7 @@ Exprs ExprBuilder::intern(const Formula &formula) {
   // reported, or where copies must add their terms alike.
   bool isShifted = formula.combiner == Combiner::ShiftedSum;
   bool hasOneResult = formula.isMap() || isPlain(*formula.combiner);
-  if ((hasOneResult || isShifted) && formula.pin != Pin::Repeated)
+  if ((hasOneResult || isShifted) && !hasCopies(formula.pin))
     candidate.reduced = intersect(numbered, candidate.reduced);
 
   llvm::FoldingSetNodeID id;

@@ -141,7 +141,7 @@ StringRef Distributor::findObstacle(const Formula &formula,
   bool isDense = 2 * estimateContent(joined.atom, 0) > size;
   // The other copies must be cut in the same way, whatever their sizes, and
   // they see no pieces in a result that they read from memory.
-  if (formula.pin == Pin::Repeated && formula.roundsTerms() &&
+  if (hasCopies(formula.pin) && formula.roundsTerms() &&
       llvm::is_contained(formula.reduced, joined.index) &&
       (isDense || uses.lookup(joined.atom->source).isOutput))
     return "other copies of the sum must have the same bits";

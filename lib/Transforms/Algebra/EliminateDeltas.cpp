@@ -260,6 +260,8 @@ static bool findFactor(Graph &graph, Expr product,
 /// element by element costs less than a wider sum would.
 bool Eliminator::isWorthDistributing(Expr addition, ArrayRef<Expr> reduced) {
   constexpr unsigned kMaxDepth = 3;
+  bool isWidened =
+      survivesCancellation(addition->type) && !isa<ComplexType>(addition->type);
   bool hasDelta = false, hasScatter = false, hasDense = false;
   auto visit = [&](auto &self, Expr term, unsigned depth) -> void {
     Expr node = graph.open(term);
@@ -277,7 +279,7 @@ bool Eliminator::isWorthDistributing(Expr addition, ArrayRef<Expr> reduced) {
       hasScatter = true;
     } else {
       // A sum or an outer product may still be applied factor by factor.
-      hasDense |= !findFactor(graph, term, [&](Expr factor) {
+      hasDense |= !isWidened || !findFactor(graph, term, [&](Expr factor) {
         auto isSmaller = [&](Expr own) {
           return own->indices.size() < addition->indices.size();
         };
@@ -358,7 +360,7 @@ Expr Eliminator::eliminate(const Formula &formula) {
     }
   }
   // Another copy may read the scatter or the addition from memory.
-  if (formula.pin == Pin::Repeated)
+  if (hasCopies(formula.pin))
     return nullptr;
   for (unsigned operand : llvm::seq(formula.operands.size())) {
     if (Expr merged = mergeScatter(formula, operand))

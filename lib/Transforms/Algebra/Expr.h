@@ -113,7 +113,7 @@ struct Formula {
   /// Whether the pin holds for the operands too. That of a sum which is
   /// computed once does not.
   bool pinsOperands() const {
-    return roundsTerms() ? pin == Pin::Repeated : isPinned();
+    return roundsTerms() ? hasCopies(pin) : isPinned();
   }
   void raisePin(Pin least) const { pin = std::max(pin, least); }
   /// All indices, in the order in which they first appear.

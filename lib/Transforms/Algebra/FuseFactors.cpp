@@ -169,7 +169,7 @@ Expr Fuser::sumBeforeDividing(Expr divisor) {
   Type type = divisor->type;
   Exprs inner = subtract(sum.reduced, divisor->indices);
   // No sum of f16 values overflows in f32.
-  if (factors.size() > 1 && !sum.getType().isF16()) {
+  if (!sum.getType().isF16()) {
     Expr bound = getCountBound(graph, inner);
     Expr share =
         graph.apply<arith::DivFOp>({graph.number(1, bound->type), bound});

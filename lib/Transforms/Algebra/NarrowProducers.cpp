@@ -4,11 +4,13 @@
 // positions. Going from the outputs to the inputs, all reads of a value are
 // known by the time that it is reached, so it is decided once.
 //
-// A pinned value that is thereby computed more than once becomes repeated, so
-// that `s > s.diag()` compares each score with the same bits.
+// Copies of one value must then agree, so that `s > s.diag()` and
+// `s.amax(1) - s.diag()` meet each score with the same bits. They get a pin
+// that says so, and so do the copies of what they are computed from.
 //
 //===----------------------------------------------------------------------===//
 
+#include "Products.h"
 #include "Rules.h"
 #include "ScanParts.h"
 
@@ -33,7 +35,7 @@ namespace {
 
 class Narrower {
 public:
-  explicit Narrower(Graph &graph) : graph(graph) {}
+  explicit Narrower(Graph &graph) : graph(graph), uses(graph.getUses()) {}
 
   void run();
 
@@ -49,6 +51,8 @@ private:
     /// Whether it is a map whose sources are tensors, smaller values or such
     /// maps, so that shifting it makes nothing of its size be stored.
     bool isShallow = false;
+    /// The highest pin of the readers whose bits depend on this value's.
+    Pin pin = Pin::Free;
   };
 
   /// Offers each read in `expr` to `visit`, which may return a replacement.
@@ -59,9 +63,11 @@ private:
   void measure(const Definition *definition);
   void demand(Expr expr);
   Expr computePart(Part part, Pin pin);
+  Pin choosePin(const Definition *definition);
   bool decide(const Definition *definition);
 
   Graph &graph;
+  UseMap uses;
   DenseMap<const Definition *, Demand> demands;
   DenseSet<const Definition *> computed;
   DenseMap<Part, Expr> replacements;
@@ -150,19 +156,33 @@ static bool onlyMoves(const Definition *definition) {
          !isAtPositionsFromData(body);
 }
 
-/// Pins the operand of a sum that has become repeated, back to the nearest
-/// sums.
-static void pinTerms(const Definition *operand) {
-  SmallVector<const Definition *> pending = {operand};
-  while (!pending.empty()) {
-    const Definition *next = pending.pop_back_val();
-    if (next->isPinned() || next->getType().isIntOrIndex())
-      continue;
-    next->raisePin(Pin::Pinned);
-    if (next->pinsOperands())
-      for (Expr read : next->reads)
-        pending.push_back(read->source);
-  }
+/// Whether `--unmat-reassociate` may yet do without the whole value.
+static bool mayMerge(const Definition *definition) {
+  return definition->isSum() ||
+         (definition->isMap() && isProductLike(definition->operands.front()));
+}
+
+/// The pin of a value and of its parts, if those are computed by themselves.
+Pin Narrower::choosePin(const Definition *definition) {
+  const Demand &demand = demands[definition];
+  Pin pin = std::max(definition->pin, demand.pin);
+  if (definition->getType().isIntOrIndex() ||
+      (!demand.isWhole && demand.parts.size() == 1))
+    return definition->pin;
+  if (pin != Pin::Free)
+    return pin == Pin::Copied && definition->pin != Pin::Pinned ? pin
+                                                                : Pin::Repeated;
+  // A pin would keep a product that no reader needs whole from its cheap order.
+  Uses own = uses.lookup(definition);
+  auto needsWhole = [&](const Definition *user) {
+    return !(mayMerge(definition) && mayMerge(user)) &&
+           llvm::any_of(user->reads, [&](Expr read) {
+             return read->source == definition && graph.isWhole(read);
+           });
+  };
+  bool isNeeded =
+      demand.isWhole && (own.isOutput || llvm::any_of(own.users, needsWhole));
+  return isNeeded ? Pin::Copied : Pin::Free;
 }
 
 /// Returns whether the value's parts are computed by themselves.
@@ -185,9 +205,7 @@ bool Narrower::decide(const Definition *definition) {
                                  : kMaxCopies))
     return refuse("there are too many of them");
 
-  bool isCopied = demand.isWhole || demand.parts.size() > 1;
-  Pin pin =
-      isCopied && definition->isPinned() ? Pin::Repeated : definition->pin;
+  Pin pin = choosePin(definition);
   Exprs copies;
   double total = 0;
   bool gathers = false;
@@ -228,9 +246,6 @@ bool Narrower::decide(const Definition *definition) {
   for (auto [part, copy] : llvm::zip_equal(demand.parts, copies))
     replacements[part] = copy;
   definition->raisePin(pin);
-  if (definition->pinsOperands())
-    for (Expr read : definition->reads)
-      pinTerms(read->source);
   graph.remark(
       definition->loc,
       demand.isWhole
@@ -250,6 +265,11 @@ void Narrower::run() {
     Demand &state = demands[definition];
     state.isDecided = true;
     bool isNarrowed = !state.parts.empty() && decide(definition);
+    if (hasCopies(definition->pin) || !definition->roundsTerms())
+      for (Expr read : definition->reads)
+        if (auto found = demands.find(read->source); found != demands.end())
+          found->second.pin =
+              std::max({found->second.pin, definition->pin, state.pin});
     if (isNarrowed)
       for (Part part : state.parts)
         demand(replacements[part]);

@@ -19,7 +19,7 @@ static bool isPlainProduct(Expr body) {
 
 bool algebra::canBeRoot(const Definition &definition) {
   if (definition.isSum())
-    return definition.pin != Pin::Repeated;
+    return !hasCopies(definition.pin);
   return definition.isMap() && !definition.isPinned() &&
          isPlainProduct(definition.operands.front());
 }
@@ -112,7 +112,6 @@ public:
 
 private:
   bool mayMerge(Expr factor) const;
-  void addFactors(ArrayRef<Expr> factors, const Exprs &within);
   void addBody(Expr body, const Exprs &within);
   void addDivisor(Expr divisor, ArrayRef<Expr> sums);
   void addMasked(const Masked &masked, const Exprs &within);
@@ -121,8 +120,9 @@ private:
   const UseMap &uses;
   IsChosen isChosen;
   bool isWidened;
-  /// Whether a sum that is merged now would multiply another.
-  bool isBesideSum = false;
+  /// How many sums have been merged side by side, and so are multiplied out.
+  unsigned expanded = 0;
+  DenseSet<Expr> mergedSums;
   /// The share of the current definition's cost that merging it saves.
   double share = 1;
   size_t maxFactors;
@@ -140,27 +140,19 @@ void Collector::merge(const Formula &formula, Exprs within) {
   llvm::append_range(network.reduced, formula.reduced);
   llvm::append_range(within, formula.reduced);
   numFactors += formula.operands.size() - 1;
-  addFactors(formula.operands, within);
-}
-
-void Collector::addFactors(ArrayRef<Expr> factors, const Exprs &within) {
-  llvm::SaveAndRestore outer(isBesideSum);
-  size_t sums = network.reduced.size();
-  for (Expr factor : factors) {
-    addFactor(factor, within);
-    isBesideSum |= network.reduced.size() > sums;
-  }
+  for (Expr operand : formula.operands)
+    addFactor(operand, within);
 }
 
 void Collector::addBody(Expr body, const Exprs &within) {
   ++numFactors;
   if (std::optional<Masked> masked = matchMasked(body))
     return addMasked(*masked, within);
-  if (body->isProduct())
-    return addFactors(body->operands, within);
   size_t outerSums = network.reduced.size();
   addFactor(body->operands[0], within);
-  if (body->is<arith::NegFOp>())
+  if (body->isProduct())
+    addFactor(body->operands[1], within);
+  else if (body->is<arith::NegFOp>())
     addFactor(graph.number(-1, body->type), within);
   else if (body->is<arith::DivFOp>())
     addDivisor(body->operands[1],
@@ -213,14 +205,16 @@ bool Collector::mayMerge(Expr factor) const {
       numMerged >= 2 * maxFactors ||
       network.reduced.size() + source->reduced.size() > 4 * maxFactors)
     return false;
-  if (isWidened)
+  if (factor->type.isIntOrIndex())
     return true;
-  // Multiplying out two sums squares their cancellation, and no one scale suits
-  // all the elements of a divisor.
-  Expr body = source->operands.front();
+  // Multiplying out two sums squares their cancellation, which takes all the
+  // digits that a wider type has.
   if (source->isSum())
-    return !isBesideSum;
-  return !body->is<arith::DivFOp>() || body->operands[1]->indices.empty();
+    return expanded < (isWidened ? 2 : 1);
+  // No one scale suits all the elements of a divisor.
+  Expr body = source->operands.front();
+  return isWidened || !body->is<arith::DivFOp>() ||
+         body->operands[1]->indices.empty();
 }
 
 void Collector::addFactor(Expr factor, const Exprs &within) {
@@ -243,7 +237,12 @@ void Collector::addFactor(Expr factor, const Exprs &within) {
   network.merged.insert(source);
   network.repeatsSum |= isShared(uses, source) && source->isSum();
   llvm::SaveAndRestore outer(share, share * getShare(uses, source));
+  unsigned before = expanded;
   merge(graph.expand(factor), within);
+  if (source->isSum() && expanded == before)
+    ++expanded;
+  if (source->isSum())
+    network.squaresSum |= !mergedSums.insert(factor).second;
 }
 
 Network algebra::collectNetwork(Graph &graph, const UseMap &uses,

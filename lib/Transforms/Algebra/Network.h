@@ -32,6 +32,8 @@ struct Network {
   double writtenCost = 0;
   /// Whether a sum that has other users is computed again.
   bool repeatsSum = false;
+  /// Whether the square of a sum is multiplied out.
+  bool squaresSum = false;
 };
 
 /// A factor that is a sum of several values, over which a product distributes.

@@ -3,6 +3,7 @@
 #include "Precision.h"
 
 #include "Products.h"
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
@@ -49,23 +50,39 @@ Expr Rescaler::getInteger(double value) {
   return builder.number(value, IntegerType::get(builder.loc.getContext(), 64));
 }
 
-/// `exponent` is that of a normal number.
-Expr Rescaler::getPowerOfTwo(Expr exponent) {
+/// `value` times 2 to the `exponent`, which is that of a normal number.
+Expr Rescaler::scale(Expr value, Expr exponent) {
+  Type real = Float64Type::get(builder.loc.getContext());
+  if (isa<ComplexType>(value->type))
+    return builder.apply<complex::CreateOp>(
+        {scale(builder.apply<complex::ReOp>(value, real), exponent),
+         scale(builder.apply<complex::ImOp>(value, real), exponent)},
+        value->type);
   Expr bits = builder.apply<arith::ShLIOp>(
       {builder.add(exponent, getInteger(kBias)), getInteger(kFractionBits)});
-  return builder.apply<arith::BitcastOp>(
-      bits, Float64Type::get(builder.loc.getContext()));
+  return builder.multiply(value, builder.apply<arith::BitcastOp>(bits, real));
+}
+
+Expr Rescaler::clamp(Expr exponent, double most) {
+  return builder.apply<arith::MinSIOp>(
+      {builder.apply<arith::MaxSIOp>({exponent, getInteger(-most)}),
+       getInteger(most)});
 }
 
 Expr Rescaler::takeScale(Expr factor, bool divides) {
   if (factor->isConstant())
     return factor;
-  Expr size = builder.apply<math::AbsFOp>(factor);
+  Type real = Float64Type::get(builder.loc.getContext());
+  auto getSize = [&](Expr part) { return builder.apply<math::AbsFOp>(part); };
+  Expr size = isa<ComplexType>(factor->type)
+                  ? builder.apply<arith::MaximumFOp>(
+                        {getSize(builder.apply<complex::ReOp>(factor, real)),
+                         getSize(builder.apply<complex::ImOp>(factor, real))})
+                  : getSize(factor);
   // An infinity or a NaN must not take the digits of the finite elements.
-  Expr zero = builder.number(0, factor->type);
   size = builder.select(builder.compare(arith::CmpFPredicate::OLT, size,
-                                        builder.number(HUGE_VAL, factor->type)),
-                        size, zero);
+                                        builder.number(HUGE_VAL, real)),
+                        size, builder.number(0, real));
   Expr largest = builder
                      .define({Combiner::Max,
                               false,
@@ -76,23 +93,24 @@ Expr Rescaler::takeScale(Expr factor, bool divides) {
   Expr biased = builder.apply<arith::ShRUIOp>(
       {builder.apply<arith::BitcastOp>(largest, getInteger(0)->type),
        getInteger(kFractionBits)});
-  Expr exponent = builder.store(builder.apply<arith::MinSIOp>(
-      {builder.add(biased, getInteger(-kBias)), getInteger(kBias - 1)}));
-  Expr negated = builder.apply<arith::SubIOp>({getInteger(0), exponent});
-  Expr own = divides ? negated : exponent;
+  Expr exponent = clamp(builder.add(biased, getInteger(-kBias)), kBias - 1);
+  // Each factor keeps its share of the range, less 64 bits for the sums. Taking
+  // more would cost its small elements their digits.
+  Expr kept = clamp(exponent,
+                    std::floor((kBias - 64) / static_cast<double>(numFactors)));
+  Expr shift = builder.store(builder.apply<arith::SubIOp>({kept, exponent}));
+  Expr own =
+      divides ? shift : builder.apply<arith::SubIOp>({getInteger(0), shift});
   taken = taken ? builder.add(taken, own) : own;
-  return builder.multiply(factor, getPowerOfTwo(negated));
+  return scale(factor, shift);
 }
 
 Expr Rescaler::restoreScale(Expr result) {
   if (!taken)
     return result;
   // Two normal powers reach from any finite result to zero or infinity.
-  Expr total = builder.apply<arith::MinSIOp>(
-      {builder.apply<arith::MaxSIOp>({taken, getInteger(-2 * (kBias - 1))}),
-       getInteger(2 * kBias)});
+  Expr total = clamp(taken, 2 * (kBias - 1));
   Expr half = builder.apply<arith::ShRSIOp>({total, getInteger(1)});
-  return builder.multiply(
-      {result, getPowerOfTwo(half),
-       getPowerOfTwo(builder.apply<arith::SubIOp>({total, half}))});
+  return scale(scale(result, half),
+               builder.apply<arith::SubIOp>({total, half}));
 }

@@ -5,7 +5,7 @@
 // first. So they are computed in a wider type. Its digits outnumber those of a
 // product of two inputs, and its range holds a product of eight.
 //
-// f64 has no wider type. Its factors are scaled to a magnitude of 1 instead,
+// f64 has no wider type. Its factors are scaled by powers of two instead,
 // and the rules take only orders whose bound on the error is the written one's.
 //
 //===----------------------------------------------------------------------===//
@@ -36,19 +36,22 @@ Expr widenProduct(ExprBuilder &builder, Expr product, Type type,
 /// and puts them back into its result.
 class Rescaler {
 public:
-  Rescaler(ExprBuilder &builder, ArrayRef<Expr> reduced)
-      : builder(builder), reduced(reduced) {}
+  Rescaler(ExprBuilder &builder, ArrayRef<Expr> reduced, size_t numFactors)
+      : builder(builder), reduced(reduced), numFactors(numFactors) {}
 
-  /// `factor` with a largest magnitude near 1 in each sum.
+  /// `factor` with a largest magnitude, in each sum, that a product of all the
+  /// factors can bear.
   Expr takeScale(Expr factor, bool divides);
   Expr restoreScale(Expr result);
 
 private:
   Expr getInteger(double value);
-  Expr getPowerOfTwo(Expr exponent);
+  Expr clamp(Expr exponent, double most);
+  Expr scale(Expr value, Expr exponent);
 
   ExprBuilder &builder;
   Exprs reduced;
+  size_t numFactors;
   /// The sum of the exponents that were taken out.
   Expr taken = nullptr;
 };

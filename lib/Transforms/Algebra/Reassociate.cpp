@@ -15,6 +15,8 @@ using namespace mlir::unmat::algebra;
 static constexpr double kOrderOfMagnitude = 10;
 /// A new order of floats has half the lanes, or else a pass to find its scales.
 static constexpr double kPrecisionCost = 2;
+/// The multiply-adds that take about as long as the call of a function.
+static constexpr double kNegligibleCost = 1 << 21;
 
 namespace {
 
@@ -46,19 +48,6 @@ static bool isTooWide(const Candidate &candidate) {
   return candidate.order.widestStep > kMaxIndices;
 }
 
-bool Reassociator::beatsWritten(const Definition &root,
-                                const Candidate &candidate) {
-  const Network &network = candidate.network;
-  // Only a greedy search can miss the written order.
-  if (root.getType().isIntOrIndex())
-    return network.factors.size() <= kMaxExactOperands ||
-           candidate.order.cost <= network.writtenCost * kOrderOfMagnitude;
-  double cost = kPrecisionCost * candidate.order.cost;
-  for (const Factor &factor : network.factors)
-    cost += graph.estimate(factor.value->indices);
-  return cost < network.writtenCost;
-}
-
 /// Whether the written form of `formula` cannot be negative.
 static bool isSumOfSquares(const Formula &formula) {
   Expr body = formula.operands.front();
@@ -72,6 +61,32 @@ static bool isSumOfSquares(const Formula &formula) {
   return formula.operands.size() == 1 && body->source &&
          (body->source->isSum() || body->source->isMap()) &&
          isSumOfSquares(*body->source);
+}
+
+/// Whether an expanded square could lose its sign. Only a plain sum of squares
+/// can be kept from going below zero.
+static bool mayLoseSign(const Definition &root, const Network &network) {
+  return network.squaresSum && isa<FloatType>(root.getType()) &&
+         !isSumOfSquares(root);
+}
+
+bool Reassociator::beatsWritten(const Definition &root,
+                                const Candidate &candidate) {
+  const Network &network = candidate.network;
+  // Only a greedy search can miss the written order.
+  if (root.getType().isIntOrIndex())
+    return network.factors.size() <= kMaxExactOperands ||
+           candidate.order.cost <= network.writtenCost * kOrderOfMagnitude;
+  double cost = kPrecisionCost * candidate.order.cost;
+  for (const Factor &factor : network.factors)
+    cost += graph.estimate(factor.value->indices);
+  // Where that costs nothing to speak of, a chain takes the canonical order
+  // even if it was written so. Its bits then do not depend on its parentheses.
+  bool isChain = llvm::any_of(network.merged, [](const Definition *merged) {
+    return merged->isSum() && merged->operands.size() > 1;
+  });
+  return cost < network.writtenCost ||
+         (isChain && root.operands.size() > 1 && cost < kNegligibleCost);
 }
 
 Distribution Reassociator::chooseTerms(const Definition &root,
@@ -115,10 +130,11 @@ Factor Reassociator::multiply(Factor lhs, Factor rhs, ArrayRef<Expr> reduced) {
 Expr Reassociator::build(const Candidate &candidate, Type type) {
   const Network &network = candidate.network;
   SmallVector<Factor> values;
-  Rescaler rescaler(graph, network.reduced);
+  Rescaler rescaler(graph, network.reduced, network.factors.size());
   for (auto [value, divides] : network.factors) {
-    value = value->type.isF64() ? rescaler.takeScale(value, divides)
-                                : graph.convert(value, type);
+    value = !survivesCancellation(value->type)
+                ? rescaler.takeScale(value, divides)
+                : graph.convert(value, type);
     values.push_back({graph.store(value), divides});
   }
   Factor one = {graph.number(1, type), false};
@@ -163,7 +179,7 @@ void Reassociator::report(const Network &network, const DefinitionSet &built) {
 /// `root` in a cheaper order, or null.
 Expr Reassociator::reorder(const Definition &root) {
   std::optional<Candidate> whole = search.findOrder(root);
-  if (!whole)
+  if (!whole || mayLoseSign(root, whole->network))
     return nullptr;
   const Network &network = whole->network;
   Distribution sum =

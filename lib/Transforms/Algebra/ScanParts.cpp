@@ -41,7 +41,7 @@ private:
   Expr findInRange() const;
   bool isAtStart(Expr at) const;
   std::optional<Formula> getTerms(Expr at, Expr counts) const;
-  bool keepsOrder() const { return pin == Pin::Repeated && scan.roundsTerms(); }
+  bool keepsOrder() const { return hasCopies(pin) && scan.roundsTerms(); }
   /// Whether a partial product could overflow where the running one does not.
   bool multipliesFloats() const {
     return scan.combiner == Combiner::Product && scan.roundsTerms();

@@ -141,9 +141,9 @@ bool Shifter::isOnlySummed(const Definition *definition, unsigned depth) {
 
 StringRef Shifter::findObstacle(const Definition &sum, const Match &match) {
   constexpr unsigned kMaxProducts = 4;
-  if (sum.pin == Pin::Repeated ||
+  if (hasCopies(sum.pin) ||
       llvm::any_of(match.maps, std::mem_fn(&Definition::isPinned)))
-    return "the bits of its terms decide something";
+    return "the bits of its terms are pinned";
   if (!waitsFor(match.shift, match.exponent))
     return "what is subtracted is known before the sum starts";
   if (waitsFor(match.weights, match.exponent))

@@ -12,12 +12,14 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
-/// The sum whose mean `difference` takes from one of its terms, or null.
-static const Definition *matchCentre(Graph &graph, Expr difference) {
+/// The sum whose mean is one `side` of `difference`, if the other is one of its
+/// terms. Otherwise null.
+static const Definition *matchCentre(Graph &graph, Expr difference,
+                                     unsigned side) {
   if (!difference->is<arith::SubFOp>())
     return nullptr;
-  Expr term = difference->operands[0];
-  Expr mean = graph.open(difference->operands[1]);
+  Expr term = difference->operands[1 - side];
+  Expr mean = graph.open(difference->operands[side]);
   if (!term->isElement() || !mean->is<arith::DivFOp, arith::MulFOp>())
     return nullptr;
   const Definition *sum = mean->operands[0]->source;
@@ -30,15 +32,15 @@ void algebra::widenCentres(Graph &graph) {
   DenseSet<const Definition *> centres;
   for (const Definition *definition : graph.getDefinitions())
     walk(definition->operands, [&](Expr node) {
-      centres.insert(matchCentre(graph, node));
+      for (unsigned side : {0, 1})
+        centres.insert(matchCentre(graph, node, side));
       return true;
     });
   graph.rewriteFromOutputs(
       [&](const Definition &sum) -> std::optional<Formula> {
         Type type = sum.getType();
         // Another copy of a repeated sum may have no such reader.
-        if (!centres.contains(&sum) || !type.isF32() ||
-            sum.pin == Pin::Repeated)
+        if (!centres.contains(&sum) || !type.isF32() || hasCopies(sum.pin))
           return std::nullopt;
         graph.remark(sum.loc, "this sum is taken in f64, since its mean is "
                               "subtracted from its terms");

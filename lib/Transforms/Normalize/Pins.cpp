@@ -49,7 +49,9 @@ static bool isDecision(Operation *op) {
 
 /// The operands of `op` for which it matters on which side of a point they lie.
 static ValueRange getSingularOperands(Operation *op) {
-  if (isa<math::SqrtOp, math::RsqrtOp, math::LogOp, math::PowFOp>(op))
+  if (isa<math::SqrtOp, math::RsqrtOp, math::LogOp, math::Log2Op, math::Log10Op,
+          math::Log1pOp, math::PowFOp, math::AsinOp, math::AcosOp,
+          math::AcoshOp, math::AtanhOp>(op))
     return op->getOperands().take_front();
   if (isa<arith::DivFOp>(op))
     return op->getOperands().take_back();
@@ -120,8 +122,7 @@ void Pinner::visit(Value value, Path path) {
       pin(contract);
     if (path == Path::ToSingularity && roundsTerms(contract))
       return;
-    bool mayRegroup =
-        roundsTerms(contract) && contract.getPin() != Pin::Repeated;
+    bool mayRegroup = roundsTerms(contract) && !hasCopies(contract.getPin());
     return reach(contract.getInputs(), mayRegroup ? Path::ThroughSum : path);
   }
   if (auto map = dyn_cast<MapOp>(op))
@@ -131,13 +132,12 @@ void Pinner::visit(Value value, Path path) {
   if (path == Path::ToSingularity && mayCancel(op))
     path = Path::Direct;
 
-  // A sum of exact terms is exact in any order, so only a reciprocal could
-  // spoil it.
+  // A sum of exact terms is exact in any order, and so is a distance from a
+  // constant. Only a reciprocal could spoil either.
   bool dividesByConstant =
       isa<arith::DivFOp>(op) && matchPattern(op->getOperand(1), m_Constant());
   auto map = op->getParentOfType<MapOp>();
-  if (map && (path == Path::Direct ||
-              (path == Path::ThroughSum && dividesByConstant))) {
+  if (map && (path == Path::Direct || dividesByConstant)) {
     pin(map);
     reach(map.getResult(), Path::Direct);
   }

@@ -40,9 +40,7 @@ def lacks_memory(tensor: torch.Tensor) -> bool:
     return bool(tensor.numel()) and not tensor.data_ptr()
 
 
-def copy_with_strides(
-    tensor: torch.Tensor, strides: Sequence[int], fake: torch.Tensor
-) -> torch.Tensor:
+def _copy_like(tensor: torch.Tensor, strides: Sequence[int], fake: torch.Tensor) -> torch.Tensor:
     """The same values, with `strides` and with the lazy conjugation and negation of `fake`."""
     copy = tensor.new_empty_strided(tensor.shape, strides)
     copy = copy.conj() if fake.is_conj() else copy
@@ -110,5 +108,5 @@ class InputLayouts:
             differs = any(size > 1 and has != wants for size, has, wants in axes)
             differs |= (tensor.is_conj(), tensor.is_neg()) != (fake.is_conj(), fake.is_neg())
             if differs and tensor.numel():
-                copies[buffer.source] = copy_with_strides(tensor, wanted, fake)
+                copies[buffer.source] = _copy_like(tensor, wanted, fake)
         return [copies.get(place, x) for place, x in enumerate(inputs)] if copies else None

@@ -10,7 +10,6 @@ import torch
 from torch import fx
 from torch._functorch import partitioners
 
-from .layouts import copy_with_strides
 from .nodes import aten, base_of, is_dense, is_view, tensors
 from .rewriting import insert_call
 
@@ -30,8 +29,9 @@ def _saved_in_eager(backward: fx.Graph) -> set[str]:
 
 
 def _snapshot(tensor: torch.Tensor) -> torch.Tensor:
-    """Unlike a clone, it keeps gaps and broadcasts, which backward was traced with."""
-    return copy_with_strides(tensor, tensor.stride(), tensor)
+    """A copy of the distinct elements. A clone would fill in a broadcast."""
+    distinct = tuple(slice(None if stride else 1) for stride in tensor.stride())
+    return tensor[distinct].clone().expand(tensor.shape)
 
 
 def _copy(node: fx.Node, before: fx.Node) -> fx.Node:

@@ -7,8 +7,8 @@
       %4 = "arith.divf"(%arg1, %3) <{fastmath = #arith.fastmath<none>}> : (f32, f32) -> f32
       "unmat.yield"(%4) : (f32) -> ()
     }) : (tensor<4x3xf32>) -> tensor<4x3xf32>
-    %1 = "unmat.contract"(%0) <{combiner = 0 : i32, input_maps = [#unmat.factors<[i, j]>], operandSegmentSizes = array<i32: 1, 0>, pin = 2 : i32, result_maps = [#unmat.factors<[i]>], static_extents = array<i64: 4, 3>}> : (tensor<4x3xf32>) -> tensor<4xf32>
-    %2 = "unmat.contract"(%0) <{combiner = 2 : i32, input_maps = [#unmat.factors<[i, j]>], operandSegmentSizes = array<i32: 1, 0>, pin = 0 : i32, result_maps = [#unmat.factors<[i]>], static_extents = array<i64: 4, 3>}> : (tensor<4x3xf32>) -> tensor<4xf32>
+    %1 = "unmat.contract"(%0) <{combiner = 0 : i32, input_maps = [#unmat.factors<[i, j]>], operandSegmentSizes = array<i32: 1, 0>, pin = 3 : i32, result_maps = [#unmat.factors<[i]>], static_extents = array<i64: 4, 3>}> : (tensor<4x3xf32>) -> tensor<4xf32>
+    %2 = "unmat.contract"(%0) <{combiner = 2 : i32, input_maps = [#unmat.factors<[i, j]>], operandSegmentSizes = array<i32: 1, 0>, pin = 2 : i32, result_maps = [#unmat.factors<[i]>], static_extents = array<i64: 4, 3>}> : (tensor<4x3xf32>) -> tensor<4xf32>
     "func.return"(%1, %2) : (tensor<4xf32>, tensor<4xf32>) -> ()
   }) : () -> ()
 }) : () -> ()

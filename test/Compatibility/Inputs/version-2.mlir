@@ -8,6 +8,6 @@ func.func @pins(%x: tensor<4x3xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
     unmat.yield %quotient : f32
   }
   %total = unmat.contract repeated sum (i: 4, j: 3) %half[i, j] -> [i] : (tensor<4x3xf32>) -> tensor<4xf32>
-  %top = unmat.contract max (i: 4, j: 3) %half[i, j] -> [i] : (tensor<4x3xf32>) -> tensor<4xf32>
+  %top = unmat.contract copied max (i: 4, j: 3) %half[i, j] -> [i] : (tensor<4x3xf32>) -> tensor<4xf32>
   return %total, %top : tensor<4xf32>, tensor<4xf32>
 }

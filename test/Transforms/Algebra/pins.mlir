@@ -41,15 +41,27 @@ func.func @behind_a_sum(%x: !pairs, %y: !pairs) -> !row {
 // PINS-LABEL: @only_smooth_readers
 // PINS-NOT: pinned
 // PINS: return
+// The diagonal may be subtracted from the total, so it still has the same bits.
 // CHECK-LABEL: @only_smooth_readers
-// CHECK-NOT: repeated
-// CHECK: return
+// CHECK-COUNT-2: unmat.contract copied sum
 func.func @only_smooth_readers(%q: !points, %k: !points) -> (!row, !row, !mask) {
   %s = unmat.einsum "id,jd->ij" %q, %k : (!points, !points) -> !pairs
   %own = unmat.einsum "ii->i" %s : (!pairs) -> !row
   %total = unmat.reduce logsumexp %s axes [1] : (!pairs) -> !row
   %is_nan = arith.cmpf une, %s, %s : !pairs
   return %own, %total, %is_nan : !row, !row, !mask
+}
+
+// No reader needs the whole product, so it keeps its cheap order.
+// CHECK-LABEL: @diagonal_and_product
+// CHECK-NOT: copied
+// CHECK-NOT: tensor<260x260x
+// CHECK: return
+func.func @diagonal_and_product(%q: !points, %k: !points, %v: !row) -> (!row, !row) {
+  %s = unmat.einsum "id,jd->ij" %q, %k : (!points, !points) -> !pairs
+  %own = unmat.einsum "ii->i" %s : (!pairs) -> !row
+  %p = unmat.matmul %s, %v : (!pairs, !row) -> !row
+  return %own, %p : !row, !row
 }
 
 // The diagonal is computed apart, so both sums take the same order.

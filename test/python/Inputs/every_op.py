@@ -144,6 +144,8 @@ DECOMPOSED = {
     ),
     "_fused_rms_norm _fused_rms_norm_backward": lambda s: F.rms_norm(s, (COLUMNS,), weights(s)),
     "renorm": lambda s: s.renorm(2, 0, 5),
+    "_scaled_dot_product_cudnn_attention _scaled_dot_product_cudnn_attention_backward "
+    "_scaled_dot_product_efficient_attention _scaled_dot_product_efficient_attention_backward "
     "_scaled_dot_product_flash_attention_for_cpu "
     "_scaled_dot_product_flash_attention_for_cpu_backward": attention,
     "_trilinear": lambda s: F.bilinear(s, s[:, :2], weights(s)[None, :, None] * ramp(s, 3, 1, 2)),
@@ -366,5 +368,7 @@ REWRITTEN = (
     # It gives this one only a constant.
     "lift_fresh_copy "
     # It keeps these only on a GPU.
+    "_scaled_dot_product_cudnn_attention _scaled_dot_product_cudnn_attention_backward "
+    "_scaled_dot_product_efficient_attention _scaled_dot_product_efficient_attention_backward "
     "_fused_rms_norm _fused_rms_norm_backward cudnn_grid_sampler cudnn_grid_sampler_backward"
 ).split()

@@ -37,7 +37,7 @@ def test_backward_of_attention_reads_the_output_instead_of_summing_rows():
         sums = [n for n in plans[1].graph.nodes if n.target is torch.ops.aten.sum.dim_IntList]
         return [tuple(node.args[0].meta["val"].shape) for node in sums]
 
-    assert row_sums() == [(N, 5)]
+    assert row_sums() == []
     assert row_sums(strict=True) == [(N, M)]
 
 

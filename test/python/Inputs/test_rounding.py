@@ -54,6 +54,40 @@ def test_a_value_equals_its_own_part(scores, part):
     assert compiled(fn, randn(600, 70), randn(600, 70)).all()
 
 
+@pytest.mark.parametrize("scores", SCORES)
+def test_a_part_cancels_the_whole_with_no_decision(scores):
+    def fn(x, y):
+        s = SCORES[scores](x, y)
+        return s.amax(1) - s.diag(), s.amin(1) - s.diag()
+
+    x = F.normalize(randn(600, 70))
+    above, below = compiled(fn, x, x + 0.01 * randn(600, 70))
+    assert (above >= 0).all() and (below <= 0).all()
+    assert ((above == 0) | (above > 1e-4)).all() and ((below == 0) | (below < -1e-4)).all()
+
+
+@pytest.mark.parametrize("edge", [lambda u: (3 - u).sqrt(), lambda u: (u - 2).acos()])
+def test_a_quotient_stays_in_a_functions_domain(edge):
+    def fn(a, b):
+        return edge((a[:, None] + b) / 60).sum(1)
+
+    a, b = 60 + torch.arange(300.0) % 61, torch.arange(400.0) % 61
+    assert_close(compiled(fn, a, b), fn(a, b))
+
+
+@pytest.mark.parametrize(
+    "end", [lambda y, w: y**3, lambda y, w: (y * y) ** 2, lambda y, w: y * y * w]
+)
+def test_powers_of_a_product_that_cancels(end):
+    def fn(x, lines, w):
+        return end(x @ lines.T, w).sum(1)
+
+    t, u = 4096 + torch.randint(8, (2, 900)) / 8
+    one = torch.ones(900)
+    args = torch.stack([t, one], 1), torch.stack([one, -u], 1), torch.rand(900)
+    assert_close(compiled(fn, *args), fn(*args))
+
+
 def test_a_long_sum_equals_its_own_element():
     def fn(x, y):
         s = (x[:, None] * y).sum(-1)
@@ -130,11 +164,17 @@ def test_a_softmax_averages_the_largest_floats():
     def fn(x, y, v):
         return (x @ y.T).softmax(1) @ v
 
+    def masked(x, y, v):
+        return ((x @ y.T).softmax(1) * v[:, 0]).masked_fill(y[:, 0] > 1, 0).sum(1)
+
     args = randn(300, 4) / 9, randn(900, 4), torch.rand(900, 3) * 3e38
-    assert_close(compiled(fn, *args), fn(*args))
+    for each in fn, masked:
+        assert_close(compiled(each, *args), each(*args))
 
 
-@pytest.mark.parametrize(("dtype", "size"), [(torch.float32, 1e22), (torch.float64, 1e200)])
+@pytest.mark.parametrize(
+    ("dtype", "size"), [(torch.float32, 1e22), (torch.float64, 1e200), (torch.complex128, 1e200)]
+)
 def test_a_new_order_does_not_leave_the_range(dtype, size):
     def fn(a, b, c):
         return a @ b @ c

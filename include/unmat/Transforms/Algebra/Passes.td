@@ -25,7 +25,8 @@ def UnmatFoldBroadcasts : Unmat_AlgebraPass<"unmat-fold-broadcasts"> {
 
     It then distributes reductions over concatenations and pads, and pushes
     diagonals, slices and gathers into their producers, where that is cheaper.
-    A pinned value that is then computed more than once becomes repeated.
+    A value that is then computed more than once gets a pin, so that its copies
+    agree.
   }];
 }
 

@@ -64,7 +64,7 @@ private:
 /// small or 0. And copies of a repeated scan must add their terms alike.
 static bool mayDivide(const Formula &scan) {
   return !scan.roundsTerms() ||
-         (scan.combiner != Combiner::Product && scan.pin != Pin::Repeated);
+         (scan.combiner != Combiner::Product && !hasCopies(scan.pin));
 }
 
 /// Nothing if the scan is short, or has rows enough.
@@ -245,7 +245,7 @@ Exprs ScanDivider::follow(const Formula &reader, Cut cut) {
       !isPlain(*reader.combiner) && reader.combiner != Combiner::ShiftedSum;
   if (hasPositions && reduced != reader.reduced.begin() && !chunks.areExact())
     return {};
-  if (reader.roundsTerms() && reader.pin == Pin::Repeated)
+  if (reader.roundsTerms() && hasCopies(reader.pin))
     return {};
   std::optional<Formula> padded = pad(reader, cut.index, chunks);
   if (!padded)
