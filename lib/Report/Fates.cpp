@@ -243,6 +243,10 @@ private:
           (stringifyCombiner(node.combiner) + llvm::to_string(domain)).str());
     if (node.kind != Kind::Map)
       return;
+    // A new order widens the operands of an op, which does not compute it.
+    Value element = cast<MapOp>(&*node.op).getYieldedValue();
+    if (element.getDefiningOp<arith::ExtFOp>() && isStep(node))
+      return;
     // One map may do the work of several written ops.
     DenseSet<std::pair<Location, StringRef>> seen;
     node.op->walk([&](Operation *op) {

@@ -173,16 +173,18 @@ Pin Narrower::choosePin(const Definition *definition) {
     return pin == Pin::Copied && definition->pin != Pin::Pinned ? pin
                                                                 : Pin::Repeated;
   // A pin would keep a product that no reader needs whole from its cheap order.
-  Uses own = uses.lookup(definition);
+  auto isWhole = [&](Expr read) {
+    return read->source == definition && graph.isWhole(read);
+  };
   auto needsWhole = [&](const Definition *user) {
     return !(mayMerge(definition) && mayMerge(user)) &&
-           llvm::any_of(user->reads, [&](Expr read) {
-             return read->source == definition && graph.isWhole(read);
-           });
+           llvm::any_of(user->reads, isWhole);
   };
-  bool isNeeded =
-      demand.isWhole && (own.isOutput || llvm::any_of(own.users, needsWhole));
-  return isNeeded ? Pin::Copied : Pin::Free;
+  bool isNeeded = llvm::any_of(uses.lookup(definition).users, needsWhole) ||
+                  llvm::any_of(graph.outputs, [&](const Output &output) {
+                    return isWhole(output.element);
+                  });
+  return demand.isWhole && isNeeded ? Pin::Copied : Pin::Free;
 }
 
 /// Returns whether the value's parts are computed by themselves.

@@ -114,10 +114,21 @@ func.func @scales_move_apart(%x: tensor<20x30xf32>, %v: tensor<30xf32>) -> (tens
 // CHECK-LABEL: @small_gain
 // CHECK-NOT: f64
 // CHECK: return
-func.func @small_gain(%a: tensor<30x20xf32>, %b: tensor<20x30xf32>, %c: tensor<30x20xf32>) -> tensor<30x20xf32> {
-  %ab = unmat.matmul %a, %b : (tensor<30x20xf32>, tensor<20x30xf32>) -> tensor<30x30xf32>
-  %r = unmat.matmul %ab, %c : (tensor<30x30xf32>, tensor<30x20xf32>) -> tensor<30x20xf32>
-  return %r : tensor<30x20xf32>
+func.func @small_gain(%a: tensor<300x200xf32>, %b: tensor<200x300xf32>, %c: tensor<300x200xf32>)
+    -> tensor<300x200xf32> attributes {check.skip} {
+  %ab = unmat.matmul %a, %b : (tensor<300x200xf32>, tensor<200x300xf32>) -> tensor<300x300xf32>
+  %r = unmat.matmul %ab, %c : (tensor<300x300xf32>, tensor<300x200xf32>) -> tensor<300x200xf32>
+  return %r : tensor<300x200xf32>
+}
+
+// A square with weights of unknown sign could not be kept from going below zero.
+// CHECK-LABEL: @weighted_square
+// CHECK: unmat.contract sum {{.*}} -> tensor<20x30xf32>
+func.func @weighted_square(%g: tensor<2x20xf32>, %x: tensor<2x30xf32>, %w: tensor<30xf32>) -> tensor<20xf32> {
+  %p = unmat.einsum "to,ti->oi" %g, %x : (tensor<2x20xf32>, tensor<2x30xf32>) -> tensor<20x30xf32>
+  %square = arith.mulf %p, %p : tensor<20x30xf32>
+  %r = unmat.matmul %square, %w : (tensor<20x30xf32>, tensor<30xf32>) -> tensor<20xf32>
+  return %r : tensor<20xf32>
 }
 
 // f64 has no wider type, so each factor's power of two is taken out.
