@@ -131,7 +131,7 @@ private:
     // What an op reads again and again had better stay in cache.
     double reread = 0;
     for (const Buffer *read : op.reads) {
-      cycles += priceScratch(*read, op.lanes);
+      cycles += priceScratch(*read, op.lanes) + priceRereads(*read, op);
       if (getVolume(op.domain - read->node->dims) > 1)
         reread += getBlockBytes(*read, op);
     }
@@ -168,18 +168,45 @@ private:
   /// Each band of a register tile's rows fetches its vectors again, and those
   /// that were not packed come from far apart.
   double priceRereads(const Node &load, const TileOperation &op) const {
-    constexpr double kRows = 6;
     double bytes =
         static_cast<double>(getElementBytes(load.type)) * getVolume(load.dims);
     if (!load.dims.contains(op.lanes) || bytes <= getUsableL1Bytes(load))
       return 0;
-    return std::max(getVolume(op.domain - load.dims) / kRows - 1, 0.0) * bytes /
-           16;
+    return countRereads(load, op) * bytes / 16;
+  }
+
+  /// A sum along the lanes is not cut into blocks that stay in the first cache,
+  /// so each band fetches all of a long operand from the second.
+  double priceRereads(const Buffer &read, const TileOperation &op) const {
+    bool sumsLanes = llvm::any_of(op.writes, [&](const Buffer *write) {
+      return write->node->kind == Kind::Reduce &&
+             write->node->sweeps.contains(op.lanes);
+    });
+    if (!sumsLanes || !read.node->dims.contains(op.lanes) ||
+        read.getBytes() <= static_cast<double>(nest.target.l1Bytes))
+      return 0;
+    return countRereads(*read.node, op) * read.getBytes() / 16;
+  }
+
+  /// The bands of a register tile's rows, after the first, that read `operand`.
+  double countRereads(const Node &operand, const TileOperation &op) const {
+    constexpr double kRows = 6;
+    return std::max(getVolume(op.domain - operand.dims) / kRows - 1, 0.0);
+  }
+
+  /// An op that writes a wider type takes a vector of `access` in pieces.
+  double countPieces(const Node &access, const TileOperation &op) const {
+    int64_t whole = nest.getLanes(access.type), fewest = whole;
+    for (const Buffer *write : op.writes)
+      if (isa<FloatType>(write->node->type))
+        fewest = std::min(fewest, nest.getLanes(write->node->type));
+    return static_cast<double>(whole) / static_cast<double>(fewest);
   }
 
   double priceNode(const Node &node, const TileOperation &op, double runs) {
     if (node.kind == Kind::Load || node.kind == Kind::Store)
-      return priceAccess(node, op.lanes) + priceRereads(node, op);
+      return (priceAccess(node, op.lanes) * countPieces(node, op)) +
+             priceRereads(node, op);
     if (visit)
       visit(node, runs * getVolume(node.domain));
     cost.arithmetic += runs * node.work * getVolume(node.domain);
