@@ -37,6 +37,7 @@ def pin_decisions(graph: fx.Graph, passed_on: int | None) -> None:
     """The first `passed_on` results, or all, cross a graph break, where anything may follow."""
     known = decomposition_table()
     pinned = {node for node in graph_outputs(graph)[:passed_on] if isinstance(node, fx.Node)}
+    singular: set[fx.Node] = set()
     for node in reversed(graph.nodes):
         reads = list(filter(_has_floats, tensor_inputs(node)))
         if node in pinned:
@@ -45,8 +46,10 @@ def pin_decisions(graph: fx.Graph, passed_on: int | None) -> None:
             continue
         if is_view(node) or is_getitem(node):
             passes = node in pinned
+            singular.update(reads if node in singular else ())
         elif can_take(node):
-            roundings = roundings_of(node)
+            roundings = roundings_of(node, node in singular)
+            singular.update(roundings.singular)
             pinned.update(roundings.decided)
             # A sum that runs once has one set of bits, whatever those of its terms are.
             may_repeat = is_recomputed(node) or partitioners.must_recompute(node)

@@ -160,6 +160,16 @@ def test_a_saturated_softmax_has_exact_gradients(scores):
     assert_close(got[2], want[2])
 
 
+def test_backward_repeats_what_a_singularity_pins():
+    # One rounding of a score is worth a factor of exp(64) here.
+    def fn(a, b):
+        return ((a[:, None] - b).square() / -0.07).log_softmax(1).var(0)
+
+    a, b = randn(300) * 1e6, randn(300) * 1e6
+    for got, want in zip(gradients(unmat.compile(fn), a, b), gradients(fn, a, b), strict=True):
+        assert_close(got, want)
+
+
 def test_a_softmax_averages_the_largest_floats():
     def fn(x, y, v):
         return (x @ y.T).softmax(1) @ v

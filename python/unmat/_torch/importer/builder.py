@@ -82,6 +82,8 @@ class Builder(Block):
         self.lookups: list[tuple[Any, Any]] = []
         #: The names of the floats that an op compares, rounds or selects among.
         self.decided: list[str] = []
+        #: The names of the floats for which it matters on which side of a point they lie.
+        self.singular: list[str] = []
         #: Whether the op that is being lowered has copies that must agree with it.
         self.is_repeated = False
         #: Where the op that is being lowered would run in eager.

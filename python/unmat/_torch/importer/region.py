@@ -19,14 +19,14 @@ from .program import ImportedProgram, Result, UnsupportedError
 from .roundings import PIN, Roundings
 from .signature import Signature
 from .sizes import Hints
-from .values import Value, pinned
+from .values import Value, note_singularity, pinned
 
 LOWERING_FAILED = "its lowering failed"
 
 _verdicts: weakref.WeakKeyDictionary[fx.Node, str | None] = weakref.WeakKeyDictionary()
 
 
-def _lower_alone(node: fx.Node) -> tuple[Builder, dict[str, fx.Node]]:
+def _lower_alone(node: fx.Node, is_singular: bool = False) -> tuple[Builder, dict[str, fx.Node]]:
     """The ops of `node`, and the name of each operand in them."""
     builder = Builder(Hints(), lambda size: "%size" if size.is_Symbol else None)
     names = {read: f"%input{place}" for place, read in enumerate(node.all_input_nodes)}
@@ -35,13 +35,15 @@ def _lower_alone(node: fx.Node) -> tuple[Builder, dict[str, fx.Node]]:
         fake = argument.meta["val"]
         return Value(builder, names[argument], fake.dtype, Layout.of(fake, builder.hints).shape)
 
-    lower_node(builder, node, read)
+    lowered = lower_node(builder, node, read)
+    if is_singular:
+        note_singularity([lowered] if isinstance(lowered, Value) else lowered)
     return builder, {name: read for read, name in names.items()}
 
 
-def roundings_of(node: fx.Node) -> Roundings:
-    """`node` is importable, and no `getitem`."""
-    return Roundings.of(*_lower_alone(node))
+def roundings_of(node: fx.Node, is_singular: bool = False) -> Roundings:
+    """`node` is importable, and no `getitem`. `is_singular` says what its readers make of it."""
+    return Roundings.of(*_lower_alone(node, is_singular))
 
 
 def _try_lowering(node: fx.Node) -> str | None:

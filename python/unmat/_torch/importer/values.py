@@ -29,6 +29,13 @@ from .sizes import Shape, Size, simplified
 
 #: The functions whose results jump.
 _DECISIONS = frozenset("eq ne lt le gt ge floor ceil trunc round fmod copysign atan2 angle".split())
+#: The functions with an edge, a pole or a kink, and the operands that have it.
+_SINGULARITIES = {
+    **dict.fromkeys("sqrt rsqrt log log2 log10 log1p pow asin acos acosh atanh".split(), (0,)),
+    "div": (1,),
+    "max": (0, 1),
+    "min": (0, 1),
+}
 
 
 class Value:
@@ -115,6 +122,7 @@ class Value:
         require_same_dtype(operands)
         if function in _DECISIONS and not _tests_finiteness(operands):
             note_decision(operands)
+        note_singularity([operands[place] for place in _SINGULARITIES.get(function, ())])
         text, dtype = find_scalar_op(function, self.dtype, len(operands))
         return _pointwise(text, operands, dtype)
 
@@ -218,6 +226,12 @@ def note_decision(operands: Sequence[Value]) -> None:
     for x in operands:
         if x.fill is None and x.kind in ("float", "complex"):
             x.builder.decided.append(x.name)
+
+
+def note_singularity(operands: Sequence[Value]) -> None:
+    for x in operands:
+        if x.fill is None and x.kind == "float":
+            x.builder.singular.append(x.name)
 
 
 def pinned(x: Value) -> Value:
