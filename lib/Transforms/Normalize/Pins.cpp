@@ -156,8 +156,9 @@ void Pinner::run(Operation *root) {
     if (auto core = dyn_cast<CoreOp>(op); core && core.getPin() != Pin::Free)
       reach(op->getResults(), Path::Direct);
   });
-  for (size_t next = 0; next < reached.size(); ++next) {
-    auto [value, path] = reached[next];
+  size_t next = 0;
+  while (next < reached.size()) {
+    auto [value, path] = reached[next++];
     visit(value, path);
   }
 }
