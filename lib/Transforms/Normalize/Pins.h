@@ -14,7 +14,8 @@
 // order it runs. One that is computed more than once is *repeated*: its order
 // is fixed, and its terms are pinned in turn.
 //
-// This is the only search for decisions. Rules and the planner read the pins.
+// Rules and the planner read the pins, and never search for decisions. A front
+// end that splits a program into several functions must pin what crosses them.
 //
 //===----------------------------------------------------------------------===//
 
