@@ -209,19 +209,20 @@ class Compilation:
 
     def _compile_backward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         if self._is_stock:
-            return refusing_double_backward(boxed_function(module, example_inputs))
+            return boxed_function(module, example_inputs)
         plan = Plan.of(module.graph, None, None, self.plans[0].saved)
-        return refusing_double_backward(self._link(module, plan, example_inputs))
+        return self._link(module, plan, example_inputs)
 
     def _compile_backward_or_fall_back(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         """This comes after forward has run, so the written graph can no longer take over."""
         try:
-            return self._compile_backward(module, example_inputs)
+            backward = self._compile_backward(module, example_inputs)
         except Exception as error:
             if not is_fault(error):
                 raise
             self._fallback.permit(module.graph.output_node().prev, "this backward graph", error)
-            return refusing_double_backward(boxed_function(module, example_inputs))
+            backward = boxed_function(module, example_inputs)
+        return refusing_double_backward(backward)
 
     def workspace_budgets(self, plan: Plan) -> list[int | None]:
         """For each step, what the tensors that are held meanwhile leave of the budget."""

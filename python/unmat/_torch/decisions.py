@@ -17,15 +17,20 @@ from torch._functorch import partitioners
 from .decompositions import decomposition_table
 from .importer import PIN, roundings_of
 from .large import is_recomputed
-from .nodes import aten, can_take, graph_outputs, is_getitem, is_view, tensor_inputs, tensors
+from .nodes import (
+    aten,
+    can_take,
+    graph_outputs,
+    has_floats,
+    is_getitem,
+    is_view,
+    tensor_inputs,
+    tensors,
+)
 from .schedule import MUST_COMPILE, Region, Step
 
 #: These give floats, although they count.
 _HISTOGRAMS = (aten.histc, aten.histogram)
-
-
-def _has_floats(node: fx.Node) -> bool:
-    return any(fake.is_floating_point() or fake.is_complex() for fake in tensors(node))
 
 
 def _gives_only_floats(node: fx.Node) -> bool:
@@ -39,7 +44,7 @@ def pin_decisions(graph: fx.Graph, passed_on: int | None) -> None:
     pinned = {node for node in graph_outputs(graph)[:passed_on] if isinstance(node, fx.Node)}
     singular: set[fx.Node] = set()
     for node in reversed(graph.nodes):
-        reads = list(filter(_has_floats, tensor_inputs(node)))
+        reads = list(filter(has_floats, tensor_inputs(node)))
         if node in pinned:
             node.meta.setdefault(PIN, "pinned")
         if not reads or node.op == "output":

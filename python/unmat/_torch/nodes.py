@@ -144,6 +144,14 @@ def is_pure(node: fx.Node) -> bool:
     return not isinstance(op, torch._ops.OperatorBase)
 
 
+def is_pointwise(node: fx.Node) -> bool:
+    return torch.Tag.pointwise in getattr(node.target, "tags", ())
+
+
+def has_floats(node: fx.Node) -> bool:
+    return any(fake.is_floating_point() or fake.is_complex() for fake in tensors(node))
+
+
 def is_assertion(node: fx.Node) -> bool:
     """Whether `node` only checks data. It must run, but may wait until the graph's end."""
     return node.target is aten._assert_async.msg

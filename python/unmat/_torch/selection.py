@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-import torch
 from torch import fx
 
 from . import options
@@ -17,6 +16,7 @@ from .nodes import (
     can_take,
     elements,
     is_getitem,
+    is_pointwise,
     is_product,
     is_view,
     op_name,
@@ -150,7 +150,7 @@ def _ratios(core: set[fx.Node]) -> set[fx.Node]:
 
 
 def _is_pointwise(node: fx.Node) -> bool:
-    return can_take(node) and torch.Tag.pointwise in getattr(node.target, "tags", ())
+    return can_take(node) and is_pointwise(node)
 
 
 def _inside_pointwise_chains(graph: fx.Graph) -> set[fx.Node]:

@@ -13,7 +13,17 @@ from typing import NamedTuple
 import torch
 from torch import fx
 
-from .nodes import aten, base_of, distinct_elements, elements, evaluate, is_view, op_name, tensors
+from .nodes import (
+    aten,
+    base_of,
+    distinct_elements,
+    elements,
+    evaluate,
+    is_pointwise,
+    is_view,
+    op_name,
+    tensors,
+)
 from .rewriting import OPENED_FROM
 from .schedule import Region
 
@@ -84,13 +94,9 @@ def _is_matmul(node: fx.Node) -> bool:
     return op_name(node) in _MATMULS and _is_rounded(node)
 
 
-def _is_pointwise(node: fx.Node) -> bool:
-    return torch.Tag.pointwise in getattr(node.target, "tags", ())
-
-
 def _may_sum(node: fx.Node) -> bool:
     is_op = isinstance(node.target, torch._ops.OpOverload)
-    holds_none = is_view(node) or _is_pointwise(node) or op_name(node) in _MOVING
+    holds_none = is_view(node) or is_pointwise(node) or op_name(node) in _MOVING
     return is_op and _is_rounded(node) and not holds_none and not _is_matmul(node)
 
 
@@ -107,7 +113,7 @@ def _find_terms(node: fx.Node, known: dict[fx.Node, _Terms]) -> _Terms:
     count = max(map(elements, (node, *operands)))
     widest = [read for read in operands if elements(read) == count]
     spans = all(known[read].spans for read in operands)
-    if _is_pointwise(node):
+    if is_pointwise(node):
         spans = (spans and bool(operands)) or any(known[read].spans for read in widest)
     else:
         spans = spans and (bool(widest) or _is_matmul(node) or name == "aten.arange")
@@ -117,7 +123,7 @@ def _find_terms(node: fx.Node, known: dict[fx.Node, _Terms]) -> _Terms:
     if name in _OPAQUE or all(fake.dtype == torch.bool for fake in tensors(node)):
         return _Terms(spans, spans)
 
-    if not _is_pointwise(node):  # Indices are no factors.
+    if not is_pointwise(node):  # Indices are no factors.
         operands = [read for read in operands if _is_rounded(read)]
     has_matmul = any(known[read].has_matmul for read in operands)
     are_whole = [known[read].is_whole and read in widest for read in operands]

@@ -17,6 +17,7 @@ from .nodes import (
     are_strides_read,
     aten,
     elements,
+    has_floats,
     is_product,
     is_view,
     op_name,
@@ -44,11 +45,7 @@ def _can_move(node: fx.Node) -> bool:
         return False
     if any(_device(read) != _device(node) or elements(read) > elements(node) for read in reads):
         return False
-    is_whole = not any(
-        fake.is_floating_point() or fake.is_complex()
-        for each in (node, *reads)
-        for fake in tensors(each)
-    )
+    is_whole = not any(map(has_floats, (node, *reads)))
     is_exact = is_whole or is_view(node) or op_name(node) in _EXACT_OPS
     return (
         (is_exact or elements(node) >= MIN_ELEMENTS)

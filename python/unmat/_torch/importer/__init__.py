@@ -8,7 +8,7 @@ from .locations import SourceLine, source_line
 from .ops.reductions import is_top_k_short
 from .program import BufferArgument, ImportedProgram, IndexArgument, Result, UnsupportedError
 from .region import has_failed, import_region, is_importable, roundings_of, why_not_importable
-from .roundings import PIN, Roundings
+from .roundings import PIN
 
 __all__ = [
     "PIN",
@@ -16,7 +16,6 @@ __all__ = [
     "ImportedProgram",
     "IndexArgument",
     "Result",
-    "Roundings",
     "SourceLine",
     "UnsupportedError",
     "has_failed",

@@ -84,11 +84,12 @@ class IndexChecks:
     def visit(self, node: fx.Node) -> None:
         """Follows the lowering of `node`."""
         lookups, self._builder.lookups = self._builder.lookups, []
-        if not lookups or _TRUSTED in node.meta or not index_arguments(node):
+        indices = index_arguments(node) if lookups and _TRUSTED not in node.meta else []
+        if not indices:
             return
         # An op's later look-ups repeat its first.
         base, lookup = lookups[0]
-        if 0 in lookup.shape or _cannot_fail(index_arguments(node), base, lookup):
+        if 0 in lookup.shape or _cannot_fail(indices, base, lookup):
             return
         for axis in lookup.positions:
             part = _sum_of_checked(base, lookup, axis)
