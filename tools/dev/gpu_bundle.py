@@ -14,8 +14,7 @@ MAX_BYTES = 64 << 20
 SOURCES = (
     "LICENSE",
     "python/unmat/**/*.py",
-    "test/python/Inputs/check.py",
-    "test/python/Inputs/field.py",
+    "test/python/Inputs/*.py",
     "tools/bench/core.py",
     "tools/gpu-check/*.py",
 )
@@ -49,6 +48,6 @@ def check_gpu(rehearses: bool, pattern: str) -> int:
     bundle = pack_bundle(ROOT / "dist")
     announce(f"{bundle} takes {bundle.stat().st_size >> 20} MiB")
     if rehearses:
-        return run_bundle(bundle, ensure_test_python(), ["--emulated", "--minutes=60", pattern])
+        return run_bundle(bundle, ensure_test_python(), ["--emulated", pattern])
     print(f"On the GPU's machine: tar -xf {bundle.name} && python {NAME}/tools/gpu-check/main.py")
     return 0

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import runpy
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,13 +13,17 @@ from unittest import mock
 import torch
 
 ROOT = Path(__file__).resolve().parents[2]
-CHECK = runpy.run_path(str(ROOT / "test/python/Inputs/check.py"))
+TESTS = ROOT / "test/python/Inputs"
+sys.path.append(str(TESTS))
+CHECK = runpy.run_path(str(TESTS / "check.py"))
 cuda = importlib.import_module("unmat._torch.cuda")
 options: Any = importlib.import_module("unmat._torch.options")
 backend = importlib.import_module("unmat._torch.backend").backend
 
-#: It is given the device, and returns a note, with any figures.
-Task = Callable[[torch.device], dict[str, Any] | None]
+#: The second half of a timing, which has the GPU to itself.
+Measurement = Callable[[], dict[str, Any]]
+#: It is given the device, and returns a note with any figures, or a measurement that gives them.
+Task = Callable[[torch.device], dict[str, Any] | Measurement | None]
 
 
 class SkippedError(Exception):

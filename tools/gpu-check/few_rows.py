@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import torch
-from common import Task, compare, compile_with_unmat, counted_regions, options, require
-from workloads import measure
+from common import Measurement, Task, compare, compile_with_unmat, counted_regions, options, require
+from timing import time_peer
 
 
 class Case(NamedTuple):
@@ -51,19 +51,19 @@ def check(case: Case, device: torch.device) -> dict[str, Any]:
     return {"note": compare(case.function, inputs, has_gradients)}
 
 
-def time_case(case: Case, engine: str, device: torch.device) -> dict[str, Any]:
+def time_case(case: Case, engine: str, device: torch.device) -> Measurement:
     inputs = make_inputs(case.small if device.type == "cpu" else case.full, device)
     if engine == "eager":
-        return measure(lambda: case.function(*inputs), device)
+        return time_peer(lambda: case.function(*inputs), device)
     function = compile_with_unmat(case.function)
     with counted_regions() as calls:
         first, second = function(*inputs), function(*inputs)
     require(calls and first.equal(second), "the result differs between calls")
-    return measure(lambda: function(*inputs), device)
+    return time_peer(lambda: function(*inputs), device)
 
 
 def list_tasks() -> Iterator[tuple[str, Task]]:
     for name, case in CASES.items():
         yield f"few-rows/{name}", functools.partial(check, case)
         for engine in ("unmat", "eager"):
-            yield f"time/{name}/{engine}", functools.partial(time_case, case, engine)
+            yield f"time/few-rows/{name}/{engine}", functools.partial(time_case, case, engine)

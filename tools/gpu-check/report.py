@@ -8,15 +8,20 @@ from typing import Any
 Outcome = dict[str, Any]
 ENGINES = ("unmat", "eager", "expert", "inductor")
 FOUNDING = "exp_matmul_full"
-FOUNDING_SECONDS = 0.04
+#: The verdict on a timing that is compiled, and waits for its turn on the GPU.
+READY = "ready"
 
 
-def outcome(name: str, verdict: str, note: str = "", **figures: float) -> Outcome:
+def outcome(name: str, verdict: str, note: str = "", **figures: Any) -> Outcome:
     return {"name": name, "verdict": verdict, "note": note, **figures}
 
 
+def is_timing(task: str) -> bool:
+    return task.startswith("time/")
+
+
 def is_of_a_peer(task: str) -> bool:
-    return task.startswith("time/") and not task.endswith("/unmat")
+    return is_timing(task) and not task.endswith("/unmat")
 
 
 def table(rows: list[list[str]]) -> list[str]:
@@ -32,7 +37,7 @@ def describe_timing(cell: Outcome | None) -> str:
 
 
 def describe_timings(outcomes: list[Outcome]) -> list[str]:
-    cells = {tuple(o["name"].split("/")[1:]): o for o in outcomes if o["name"].startswith("time/")}
+    cells = {tuple(o["name"].split("/")[-2:]): o for o in outcomes if is_timing(o["name"])}
     seconds = {key: cell["seconds"] for key, cell in cells.items() if "seconds" in cell}
     rows = [["Workload", *ENGINES, "Inductor / unmat", "unmat's first call"]]
     ratios = {}
@@ -50,11 +55,6 @@ def describe_timings(outcomes: list[Outcome]) -> list[str]:
     lines.append(
         f"- Slower than Inductor, of {len(ratios)} compared: {', '.join(slower) or 'none'}."
     )
-    if (FOUNDING, "unmat") in seconds:
-        lines.append(
-            f"- {FOUNDING} takes {seconds[FOUNDING, 'unmat'] * 1e3:.1f} ms. The aim on an H100 is"
-            f" under {FOUNDING_SECONDS * 1e3:.0f} ms."
-        )
     return [*lines, ""]
 
 

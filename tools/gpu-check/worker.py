@@ -1,18 +1,25 @@
-"""Runs the tasks from a given one on, and prints a line of JSON for each."""
+"""Runs each task that its input names, and answers with a line of JSON."""
 
+import gc
 import json
 import os
 import re
 import sys
+import time
 import traceback
+from collections.abc import Callable
+from typing import Any
 
 import behaviour
 import few_rows
+import models
 import precision
 import report
+import suites
+import timing
 import torch
 import workloads
-from common import SkippedError, Task, options
+from common import SkippedError, Task, backend, options
 
 
 def describe_machine(device: torch.device) -> dict[str, str]:
@@ -24,36 +31,64 @@ def describe_machine(device: torch.device) -> dict[str, str]:
     return {"Device": name, **versions}
 
 
-def run(name: str, task: Task, device: torch.device) -> report.Outcome:
+def is_spoiled(device: torch.device) -> bool:
+    try:
+        torch.get_device_module(device).synchronize()
+    except RuntimeError:
+        return True
+    return False
+
+
+def run(name: str, task: Task, device: torch.device, wait: Callable[[], None]) -> report.Outcome:
     torch.compiler.reset()
     torch.manual_seed(0)
     options.take_everything = False
     try:
-        torch.cuda.empty_cache()
-        return report.outcome(name, "passes", **(task(device) or {}))
+        result: Any = task(device)
+        if callable(result):
+            wait()
+            result = result()
+        return report.outcome(name, "passes", **(result or {}))
     except SkippedError as reason:
         return report.outcome(name, "skipped", str(reason))
     except Exception as error:
         print(f"{name}:\n{traceback.format_exc()}", file=sys.stderr, flush=True)
-        return report.outcome(name, "FAILS", f"{type(error).__name__}: {error}"[:500])
+        note = f"{type(error).__name__}: {' '.join(str(error).split())}"[:500]
+        return report.outcome(name, "skipped" if report.is_of_a_peer(name) else "FAILS", note)
 
 
-def main(pattern: str, first: int, is_emulated: bool) -> None:
+def main(pattern: str, *flags: str) -> None:
     # Compilers and libraries print, so the answers get a descriptor of their own.
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)
-    if not is_emulated and not torch.cuda.is_available():
+    options.emulate_cuda, timing.times_kernels = "emulated" in flags, "kernels" in flags
+    if not options.emulate_cuda and not torch.cuda.is_available():
         sys.exit("PyTorch finds no GPU; --emulated rehearses without one")
-    options.emulate_cuda = is_emulated
-    device = torch.device("cpu") if is_emulated else torch.device("cuda", 0)
-    groups = behaviour, precision, few_rows, workloads
-    tasks = [task for group in groups for task in group.list_tasks()]
-    tasks = [(name, task) for name, task in tasks if re.search(pattern, name)]
-    opening = {"machine": describe_machine(device), "names": [name for name, _ in tasks]}
-    print(json.dumps(opening), file=answers)
-    for name, task in tasks[first:]:
-        print(json.dumps(run(name, task, device)), file=answers)
+    if "unmat" not in torch.compiler.list_backends():  # The bundle is not installed.
+        torch._dynamo.register_backend(backend, "unmat")
+    device = torch.device("cpu") if options.emulate_cuda else torch.device("cuda", 0)
+    groups = behaviour, precision, few_rows, workloads, models, suites
+    tasks = {name: task for group in groups for name, task in group.list_tasks()}
+    names = [name for name in tasks if re.search(pattern, name)]
+    gc.freeze()  # Each reset of the compiler would otherwise search all of PyTorch for garbage.
+    print(json.dumps({"machine": describe_machine(device), "names": names}), file=answers)
+
+    def wait() -> None:
+        torch.cuda.empty_cache()
+        print(json.dumps({"verdict": report.READY}), file=answers)
+        input()
+
+    while name := sys.stdin.readline().strip():
+        start = time.monotonic()
+        outcome = run(name, tasks[name], device, wait)
+        outcome["task_seconds"] = time.monotonic() - start
+        if is_spoiled(device):
+            outcome["is_last"] = True
+        else:
+            gc.collect()
+            torch.cuda.empty_cache()
+        print(json.dumps(outcome), file=answers)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), sys.argv[3] == "1")
+    main(*sys.argv[1:])

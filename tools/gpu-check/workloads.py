@@ -1,29 +1,19 @@
-"""The values and the times of the benchmark's workloads, and the values of the field cases."""
+"""The values and the times of the benchmark's workloads, and the times of the field cases."""
 
 import functools
 import runpy
-import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import torch
-from common import (
-    CHECK,
-    ROOT,
-    SkippedError,
-    Task,
-    compare,
-    compile_with_unmat,
-    counted_regions,
-    options,
-    require,
-)
+from common import ROOT, TESTS, Measurement, Task, compare, options, require
 from report import ENGINES, FOUNDING
+from timing import make_step, time_engine
 
-CORE = runpy.run_path(str(ROOT / "tools/bench/core.py"))["WORKLOADS"]
-FIELD = runpy.run_path(str(ROOT / "test/python/Inputs/field.py"))["CASES"]
+BENCHMARK = runpy.run_path(str(ROOT / "tools/bench/core.py"))
+CORE = BENCHMARK["WORKLOADS"]
+FIELD = runpy.run_path(str(TESTS / "field.py"))["CASES"]
 
 #: The shapes of each workload's arguments at a size that the emulator can run, with ragged tiles.
 SMALL = {
@@ -44,8 +34,8 @@ SMALL = {
 }
 NARROW = {"attention_f16": torch.float16, "attention_bf16": torch.bfloat16}
 #: What a timed result may differ by from the expert's, relative to its largest element.
+TOLERANCE = 1e-3
 TOLERANCES = {torch.float16: 2e-2, torch.bfloat16: 1e-1}
-TIMED_SECONDS = 0.3
 
 
 def make(name: str, device: torch.device, is_small: bool) -> Any:
@@ -57,6 +47,8 @@ def make(name: str, device: torch.device, is_small: bool) -> Any:
         if not is_small:
             work = CORE[base](1024**2) if name == FOUNDING else CORE[base]()
             arguments = [a.detach() for a in work.args]
+            if name == FOUNDING:  # Slices that suit a CPU's cache would leave a GPU idle.
+                work = replace(work, expert=BENCHMARK["by_rows"](work.plain, 4096))
         else:
             texts = SMALL[base.removesuffix("_train")].split()
             shapes = [list(map(int, text.split("x"))) for text in texts]
@@ -75,78 +67,27 @@ def check_workload(name: str, device: torch.device) -> dict[str, Any]:
     return {"note": compare(work.plain, work.args, has_gradients=True)}
 
 
-def check_field_case(name: str, device: torch.device) -> dict[str, Any]:
-    options.take_everything = True
-    torch.manual_seed(0)
-    with device:
-        function, arguments = FIELD[name].make(37 if device.type == "cpu" else 203)
-    try:
-        function(*arguments)
-    except (RuntimeError, TypeError) as error:
-        raise SkippedError(f"eager fails: {error}") from error
-    return {"note": compare(function, list(arguments), FIELD[name].grad)}
-
-
-def make_step(function: Callable[..., Any], work: Any) -> Callable[[], list[Any]]:
-    """Draws no cotangent, so that only the workload is timed."""
-    arguments = [a.requires_grad_(work.train and a.is_floating_point()) for a in work.args]
-    leaves = [a for a in arguments if a.requires_grad]
-
-    def step() -> list[Any]:
-        result = function(*arguments)
-        gradients = torch.autograd.grad(result, leaves, result.detach()) if leaves else ()
-        return [result.detach(), *gradients]
-
-    return step
-
-
-def time_call(step: Callable[[], object], device: torch.device, repeats: int = 1) -> float:
-    synchronize = torch.get_device_module(device).synchronize
-    synchronize()
-    start = time.perf_counter()
-    for _ in range(repeats):
-        step()
-    synchronize()
-    return (time.perf_counter() - start) / repeats
-
-
-def measure(step: Callable[[], object], device: torch.device) -> dict[str, Any]:
-    """The median of five batches of calls, and the most that a call allocates."""
-    first = time_call(step, device)
-    if device.type == "cpu":
-        return {"first_seconds": first, "seconds": time_call(step, device), "peak_bytes": 0}
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    once = time_call(step, device)
-    peak = torch.cuda.max_memory_allocated() - before
-    repeats = max(int(TIMED_SECONDS / 5 / once), 1)
-    times = [time_call(step, device, repeats) for _ in range(5 if once < 1 else 1)]
-    return {"first_seconds": first, "seconds": statistics.median(times), "peak_bytes": peak}
-
-
-def time_workload(name: str, engine: str, device: torch.device) -> dict[str, Any]:
+def time_workload(name: str, engine: str, device: torch.device) -> Measurement:
     work = make(name, device, is_small=device.type == "cpu")
-    expert = make_step(work.expert, work)
-    if engine != "unmat":
-        peers = {"eager": work.plain, "expert": work.expert}
-        function = peers.get(engine) or torch.compile(work.plain, dynamic=False)
-        try:
-            return measure(make_step(function, work), device)
-        except Exception as error:  # A peer that runs out of memory or lacks a compiler.
-            raise SkippedError(f"{type(error).__name__}: {str(error)[:200]}") from error
-    # At the rehearsal's sizes, much would be left to eager.
-    options.take_everything = device.type == "cpu"
-    step = make_step(compile_with_unmat(work.plain), work)
-    with counted_regions():
-        first = time_call(step, device)
-    figures = measure(step, device) | {"first_seconds": first}
-    with counted_regions() as calls:
-        results = step()
-    for position, (got, wanted) in enumerate(zip(results, expert(), strict=True)):
-        distance = CHECK["distance"](got, CHECK["widen"](wanted))
-        bound = TOLERANCES.get(got.dtype, 1e-3)
-        require(distance <= bound, f"result {position} is {distance:.1e} from the expert's")
-    return figures | {"note": f"{len(calls)} regions"}
+    return time_engine(
+        engine,
+        lambda compiler: make_step(compiler(work.plain), work.args, work.train),
+        device,
+        TOLERANCES.get(work.args[0].dtype, TOLERANCE),
+        make_step(work.expert, work.args, work.train),
+    )
+
+
+def time_field_case(name: str, engine: str, device: torch.device) -> Measurement:
+    case = FIELD[name]
+    with device:
+        function, arguments = case.make(37 if device.type == "cpu" else case.large)
+    return time_engine(
+        engine,
+        lambda compiler: make_step(compiler(function), arguments, case.grad),
+        device,
+        TOLERANCE,
+    )
 
 
 def list_tasks() -> Iterator[tuple[str, Task]]:
@@ -157,6 +98,8 @@ def list_tasks() -> Iterator[tuple[str, Task]]:
         yield f"values/{name}", functools.partial(check_workload, name)
     for engine in ENGINES:
         for name in (FOUNDING, *CORE, *NARROW):
-            yield f"time/{name}/{engine}", functools.partial(time_workload, name, engine)
-    for name in FIELD:
-        yield f"field/{name}", functools.partial(check_field_case, name)
+            if name != FOUNDING or engine in ("unmat", "expert"):
+                yield f"time/core/{name}/{engine}", functools.partial(time_workload, name, engine)
+    for engine in ("unmat", "eager", "inductor"):
+        for name in FIELD:
+            yield f"time/field/{name}/{engine}", functools.partial(time_field_case, name, engine)

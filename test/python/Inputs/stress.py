@@ -740,7 +740,13 @@ def autocast():
         return attend(x, y, v), F.cross_entropy(x @ y.T, labels, reduction="none")
 
     f, args = compiled(fn), (*xyv(), torch.randint(M, (N,)))
-    agree(fn, *args, using=f, mode=lambda: torch.autocast("cpu", torch.bfloat16), tol=3e-2)
+    agree(
+        fn,
+        *args,
+        using=f,
+        mode=lambda: torch.autocast(args[0].device.type, torch.bfloat16),
+        tol=3e-2,
+    )
     with case("afterwards, without autocast"):
         agree(fn, *args, using=f)
 
