@@ -10,7 +10,7 @@ namespace mlir::unmat {
 
 /// The version that a file was written in. Bytecode holds an op's attributes by
 /// position, so an op whose attributes have changed must ask its reader for
-/// this. docs/compatibility.md has the steps.
+/// this. docs/contributing.md has the steps.
 struct BytecodeVersion : DialectVersion {
   static constexpr uint64_t kCurrent = 2;
 

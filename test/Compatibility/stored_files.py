@@ -1,5 +1,5 @@
 # RUN: %pytest -o pythonpath=%root/tools/docs %s
-"""Files that earlier releases wrote still open. docs/compatibility.md says how to add some."""
+"""Files that earlier releases wrote still open. docs/contributing.md says how to add some."""
 
 import re
 from pathlib import Path

@@ -102,7 +102,7 @@ def test_bad_shapes(shapes, message):
 
 @pytest.mark.parametrize("tool", ["unmat-run", "unmat-compile"])
 def test_manual_has_every_flag(tool):
-    manual = (EXP_MATMUL.parents[1] / "tools.md").read_text()
+    manual = (EXP_MATMUL.parents[1] / "programs.md").read_text()
     flags = re.findall(r"^  (--?[a-z-]+)", succeed(tool, "--help"), re.MULTILINE)
     assert "--budget" in flags
     assert [flag for flag in flags if f"`{flag}" not in manual] == []

@@ -61,7 +61,7 @@ def test_the_manual_names_every_field():
     plan = explain(EXP_MATMUL)
     kernel = plan["kernels"][0]
     parts = [plan, plan["before"], plan["workspace"], plan["tensors"][0], kernel, *kernel["writes"]]
-    manual = (EXAMPLES.parent / "plans.md").read_text()
+    manual = (EXAMPLES.parent / "programs.md").read_text()
     assert [field for part in parts for field in part if f"`{field}`" not in manual] == []
 
 

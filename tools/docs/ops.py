@@ -1,16 +1,16 @@
-"""Prints docs/ops.md, from the descriptions in the dialect's TableGen files."""
+"""Prints docs/reference/ops.md, from the descriptions in the dialect's TableGen files."""
 
 import re
 
 from tablegen import INCLUDE, run_tablegen
 
 INTRODUCTION = """\
-<!-- Generated from include/unmat/Dialect by: python3 tools/docs/ops.py > docs/ops.md -->
+<!-- Generated from include/unmat/Dialect by: python3 tools/docs/ops.py > docs/reference/ops.md -->
 
 # Ops
 
-[Writing programs](programs.md) has the rules that all ops share: types, sizes, axes and
-broadcasting."""
+[Writing a program](../programs.md#writing-a-program) has the rules that all ops share: types,
+sizes, axes and broadcasting."""
 
 SECTIONS = {
     "SurfaceOps": "## Surface ops\n\nThese are what people write.",

@@ -1,4 +1,4 @@
-"""Prints docs/passes.md, from the passes' TableGen files and the tests in test/Docs/Passes."""
+"""Prints docs/reference/passes.md, from the passes' TableGen files and test/Docs/Passes."""
 
 import re
 import shutil
@@ -13,15 +13,15 @@ ROOT = INCLUDE.parent
 EXAMPLES = ROOT / "test/Docs/Passes"
 
 INTRODUCTION = """\
-<!-- Generated, after a build, by: python3 tools/docs/passes.py > docs/passes.md -->
+<!-- Generated, after a build, by: python3 tools/docs/passes.py > docs/reference/passes.md -->
 
 # Passes
 
 `unmat-opt` takes each pipeline and pass as a flag, with options as in
 `--unmat-stream='cpu=native budget=64MiB'`. Other tools reach them by name: see
-[Embedding](embedding.md). A pass that comes too early fails, and names the pass to run first.
+[Embedding](../embedding.md). A pass that comes too early fails, and names the pass to run first.
 
-Each example is a test in [test/Docs/Passes](../test/Docs/Passes). `...` stands for output that
+Each example is a test in [test/Docs/Passes](../../test/Docs/Passes). `...` stands for output that
 is left out."""
 
 # The folders of include/unmat, in the order in which their passes run. Any others follow.

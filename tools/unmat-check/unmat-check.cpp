@@ -1,6 +1,6 @@
 //===- unmat-check.cpp - Compares passes and code with the reference ------===//
 //
-// A tool for tests. docs/testing.md describes it.
+// A tool for tests. docs/contributing.md describes it.
 //
 //===----------------------------------------------------------------------===//
 

@@ -42,7 +42,7 @@ struct Format {
 };
 
 /// How far from the reference's value the numerics contract lets a compiled
-/// program be. It never changes that value. docs/testing.md has the rules.
+/// program be. It never changes that value. See docs/contributing.md.
 struct Tolerance {
   enum class Kind : uint8_t {
     /// Within `error`. An inf, a NaN or an integer must be matched.

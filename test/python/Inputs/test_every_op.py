@@ -17,7 +17,7 @@ from torch.utils._pytree import tree_leaves
 from unmat._torch import rewriting
 from unmat._torch.nodes import MIN_ELEMENTS, elements, op_name
 
-MANUAL = Path(__file__).parents[3] / "docs/pytorch-ops.md"
+MANUAL = Path(__file__).parents[3] / "docs/reference/pytorch-ops.md"
 MAX_RESULT_ELEMENTS = 1 << 12
 
 

@@ -65,7 +65,7 @@ def busiest(assembly, prefix):
 
 
 def main():
-    """Prints the table of registers in docs/gpu-kernels.md."""
+    """Prints the table of registers in docs/backends.md."""
     import workloads
 
     for name, element in workloads.CASES:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[4]
-MANUAL = (ROOT / "docs/importing.md").read_text()
+MANUAL = (ROOT / "docs/embedding.md").read_text()
 PIPELINE, TOSA_PIPELINE = re.findall(r"--pass-pipeline='(.*?)'", MANUAL, re.DOTALL)[:2]
 DTYPES = {
     "i1": np.bool_,

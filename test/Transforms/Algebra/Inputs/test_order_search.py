@@ -70,7 +70,7 @@ def reassociate(functions, *earlier_passes):
 
 
 def step_cost(sides, result, extents):
-    """The cost in docs/algebra.md. A side is its indices and whether it is an intermediate."""
+    """The cost in ContractionOrder.h. A side is its indices and whether it is an intermediate."""
 
     def size(indices):
         return math.prod(extents[i] for i in indices)
