@@ -175,9 +175,10 @@ int64_t SizeHints::estimateDim(Value tensor, unsigned dim) {
     return getArgumentHint(tensor, dim);
   if (auto cast = dyn_cast<tensor::CastOp>(result.getOwner()))
     return estimateDim(cast.getSource(), dim);
-  if (auto stream = dyn_cast<StreamOp>(result.getOwner()))
+  if (Operation *owner = result.getOwner(); isa<StreamOp, StripsOp>(owner))
     return estimateDim(
-        stream.getBody()->back().getOperand(result.getResultNumber()), dim);
+        owner->getRegion(0).front().back().getOperand(result.getResultNumber()),
+        dim);
   auto op = dyn_cast<CoreOp>(result.getOwner());
   if (!op)
     return kDefaultExtent;

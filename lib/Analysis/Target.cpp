@@ -130,9 +130,19 @@ static std::optional<Target> describeHost() {
   return target;
 }
 
+static constexpr StringRef kTf32Suffix = "+tf32", kCublasSuffix = "+cublas";
+
+std::string Target::nameGpu(StringRef architecture, bool allowsTf32,
+                            bool hasCublas) {
+  return (architecture + (allowsTf32 ? kTf32Suffix : "") +
+          (hasCublas ? kCublasSuffix : ""))
+      .str();
+}
+
 static std::optional<Target> describeGpu(StringRef name) {
   Target target;
-  target.allowsTf32 = name.consume_back(Target::kTf32Suffix);
+  target.hasCublas = name.consume_back(kCublasSuffix);
+  target.allowsTf32 = name.consume_back(kTf32Suffix);
   target.cpu = name.str();
   constexpr std::array kCapabilities = {80,  86,  87,  88,  89,  90,
                                         100, 101, 103, 110, 120, 121};
@@ -164,6 +174,11 @@ static std::optional<Target> describeGpu(StringRef name) {
   target.sharedCacheBytes = int64_t{20} << 20;
   target.cacheBandwidth = 6;
   target.memoryBandwidth = 3;
+  target.ownRates = {.narrow = 512, .tf32 = 256, .f32 = 80, .f64 = 32};
+  target.cublasRates = {.narrow = 900, .tf32 = 450, .f32 = 112, .f64 = 56};
+  // These have matrix instructions that only cuBLAS uses.
+  if (*capability >= 90 && *capability <= 110)
+    target.cublasRates = {.narrow = 1600, .tf32 = 800, .f32 = 112, .f64 = 120};
   return target;
 }
 

@@ -108,10 +108,8 @@ UnmatError unmatProgramSetOption(UnmatProgram program, UnmatStringRef name,
     self.options = std::move(options);
     self.engine.reset();
     self.loaded.clear();
-    if (unwrap(name) == "cpu") {
+    if (unwrap(name) == "cpu")
       self.device = nullptr;
-      self.options.cublas = false;
-    }
     return llvm::Error::success();
   });
 }
@@ -123,9 +121,8 @@ UnmatError unmatProgramSetDevice(UnmatProgram program, UnmatDevice device,
   return catchAll([&] {
     ConfiguredProgram &self = unwrap(program);
     self.device = getDevice(device);
-    self.options.cpu =
-        getArchitecture(*self.device) + (tf32 ? Target::kTf32Suffix : "");
-    self.options.cublas = self.device->getProperties().hasCublas;
+    self.options.cpu = Target::nameGpu(getArchitecture(*self.device), tf32,
+                                       self.device->getProperties().hasCublas);
     self.engine.reset();
     self.loaded.clear();
     return kSuccess;

@@ -199,18 +199,50 @@ LogicalResult IndexOp::verify() {
   return success();
 }
 
-LogicalResult StreamOp::verifyRegions() {
-  auto yield = dyn_cast<YieldOp>(getBody()->back());
-  if (!yield || getBody()->getNumArguments() != 0 || getNumResults() == 0 ||
-      !llvm::equal(yield.getOperandTypes(), getResultTypes()))
-    return emitOpError(
+/// The region of `op` must hold only `Member` ops, and yield their results.
+template <typename Member>
+static LogicalResult verifyMembers(Operation *op, StringRef complaint) {
+  Block &body = op->getRegion(0).front();
+  auto yield = dyn_cast<YieldOp>(body.back());
+  if (!yield || body.getNumArguments() != 0 || op->getNumResults() == 0 ||
+      !llvm::equal(yield.getOperandTypes(), op->getResultTypes()))
+    return op->emitOpError(
         "needs a region that takes nothing and yields its results");
-  for (Operation &op : getBody()->without_terminator())
-    if (!isa<CoreOp>(op))
-      return op.emitOpError("is in a stream, which holds only core ops");
+  for (Operation &member : body.without_terminator())
+    if (!isa<Member>(member))
+      return member.emitOpError(complaint);
   for (Value value : yield.getValues())
-    if (value.getParentBlock() != getBody())
-      return emitOpError("must yield values that it computes");
+    if (value.getParentBlock() != &body)
+      return op->emitOpError("must yield values that it computes");
+  return success();
+}
+
+LogicalResult StripsOp::verifyRegions() {
+  if (failed(verifyMembers<StreamOp>(
+          *this, "is in a loop over strips, which holds only streams")))
+    return failure();
+  // Otherwise one value could be both a panel and a result.
+  WalkResult walk = (*this)->walk([](YieldOp yield) -> WalkResult {
+    DenseSet<Value> distinct(llvm::from_range, yield.getValues());
+    if (distinct.size() != yield.getNumOperands())
+      return yield.emitOpError("names a value twice in a loop over strips");
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
+LogicalResult StreamOp::verifyRegions() {
+  if (failed(verifyMembers<CoreOp>(
+          *this, "is in a stream, which holds only core ops")))
+    return failure();
+  if (getStrips().has_value() != isa<StripsOp>((*this)->getParentOp()))
+    return emitOpError("must have strips if and only if it is in unmat.strips");
+  if (std::optional<ArrayRef<int64_t>> strips = getStrips();
+      strips &&
+      (strips->size() != getTiles().size() || strips->empty() ||
+       *llvm::min_element(*strips) < 0 || *llvm::max_element(*strips) == 0))
+    return emitOpError("needs a length of strip for each axis, with none "
+                       "negative and at least one positive");
   if (llvm::any_of(getTiles(), [](int64_t tile) { return tile < 1; }))
     return emitOpError("needs positive tile sizes");
   for (std::optional<uint32_t> axis : {getLanes(), getSplit()})

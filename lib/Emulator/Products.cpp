@@ -37,22 +37,30 @@ static void write(ProductType type, void *data, int64_t index, double value) {
 }
 
 void emulator::multiply(const abi::Product &product) {
-  int64_t next = 0;
   for (int64_t batch = 0; batch < product.batch; ++batch) {
-    auto at = [&](const abi::Product::Operand &operand, int64_t row,
-                  int64_t rows, int64_t column, int64_t columns) {
-      int64_t index =
-          operand.isTransposed ? column * rows + row : row * columns + column;
-      return read(product.type, operand.data,
-                  batch * operand.batchStride + index);
+    auto locate = [&](const abi::Product::Matrix &matrix, int64_t row,
+                      int64_t column) {
+      if (matrix.isTransposed)
+        std::swap(row, column);
+      return (batch * matrix.batchStride) + (row * matrix.stride) + column;
     };
+    auto at = [&](const abi::Product::Matrix &matrix, int64_t row,
+                  int64_t column) {
+      return read(product.type, matrix.data, locate(matrix, row, column));
+    };
+    // Only factors are rounded to TF32.
+    ProductType resultType = product.resultType == ProductType::TF32
+                                 ? ProductType::F32
+                                 : product.resultType;
     for (int64_t row = 0; row < product.rows; ++row) {
       for (int64_t column = 0; column < product.columns; ++column) {
-        double sum = 0;
+        int64_t place = locate(product.result, row, column);
+        double sum = product.accumulates
+                         ? read(resultType, product.result.data, place)
+                         : 0;
         for (int64_t k = 0; k < product.inner; ++k)
-          sum += at(product.left, row, product.rows, k, product.inner) *
-                 at(product.right, k, product.inner, column, product.columns);
-        write(product.type, product.result, next++, sum);
+          sum += at(product.left, row, k) * at(product.right, k, column);
+        write(resultType, product.result.data, place, sum);
       }
     }
   }

@@ -36,7 +36,7 @@ llvm::Expected<Target> unmat::checkOptions(const CompileOptions &options) {
 
 /// Whether `op` computes a tensor, and only a stream can carry that out.
 static bool awaitsPlan(Operation *op) {
-  if (isa<StreamOp>(op) || op->getParentOfType<StreamOp>() ||
+  if (isa<StreamOp, StripsOp>(op) || op->getParentOfType<StreamOp>() ||
       llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
     return false;
   return isa_and_present<UnmatDialect>(op->getDialect()) ||

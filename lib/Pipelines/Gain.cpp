@@ -120,9 +120,10 @@ bool Gain::isPossibleOnceSimplified() {
 bool Gain::isRealOncePlanned() {
   SizeHints hints;
   double largestStored = 0;
-  for (StreamOp stream : function.getOps<StreamOp>())
+  function.walk([&](StreamOp stream) {
     for (Value root : stream.getResults())
       if (!isReturned(root) && !isPanel(root))
         largestStored = std::max(largestStored, hints.estimateBytes(root));
+  });
   return savesWork || savesMemory(largestStored);
 }

@@ -64,8 +64,6 @@ void unmat::buildStreamStage(OpPassManager &pm, const CompileOptions &options) {
 }
 
 void unmat::buildLinalgStage(OpPassManager &pm, const CompileOptions &options) {
-  if (options.cublas)
-    pm.addPass(createUnmatCallCublas({options.cpu}));
   pm.addPass(createUnmatLowerStreams({options.cpu}));
 }
 
@@ -81,6 +79,7 @@ void unmat::buildLLVMStage(OpPassManager &pm, const CompileOptions &options) {
 
 void unmat::buildNVVMStage(OpPassManager &pm, const CompileOptions &options) {
   pm.addPass(createUnmatBufferize());
+  pm.addPass(createUnmatCallCublas({options.cpu}));
   pm.addPass(createUnmatDistributeTiles({options.cpu}));
   pm.addPass(createUnmatLowerDeviceMemory());
   pm.addPass(createUnmatLowerToDeviceAbi());
@@ -124,8 +123,7 @@ struct PipelineOptions : PlanOptions<PipelineOptions> {
 
 struct GpuPipelineOptions : PlanOptions<GpuPipelineOptions> {
   CompileOptions get() const {
-    return {arch + (tf32 ? Target::kTf32Suffix : ""), budget, strict, remarks,
-            cublas};
+    return {Target::nameGpu(arch, tf32, cublas), budget, strict, remarks};
   }
 
   Option<std::string> arch{*this, "arch",

@@ -8,6 +8,7 @@
 #include "NestSizes.h"
 #include "unmat/Analysis/TileMarks.h"
 #include "unmat/Planning/GpuSums.h"
+#include "unmat/Planning/MatrixProduct.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -55,11 +56,9 @@ public:
     std::array<double, 3> bounds = {
         share * task.instructions / kIssued,
         std::max(share * task.bytes / (4 * nest.target.cacheBandwidth),
-                 getDistinctCycles() / phases),
+                 getDistinctCycles() / (nest.rotates() ? phases : 1)),
         std::max(share / blocks, 1.0) * task.cycles};
-    // They never overlap perfectly.
-    double worst = *llvm::max_element(bounds);
-    double time = worst + 0.3 * (bounds[0] + bounds[1] + bounds[2] - worst);
+    double time = combine(bounds);
     // A block that is alone on its multiprocessor idles it at each barrier.
     time *= 1 + (0.15 / blocks);
     cost.cycles = phases * (kLaunchCycles + time);
@@ -67,9 +66,10 @@ public:
     if (nest.rotates() || nest.isAtomic())
       cost.cycles += kLaunchCycles * static_cast<double>(nest.stores.size());
     if (nest.hasPartials())
-      cost.cycles = (cost.cycles * 1.05) +
-                    (kLaunchCycles * static_cast<double>(nest.stores.size())) +
-                    (2 * getTransferCycles(cost.partialBytes));
+      cost.cycles =
+          (cost.cycles * 1.05) +
+          (phases * ((kLaunchCycles * static_cast<double>(nest.stores.size())) +
+                     (2 * getTransferCycles(cost.partialBytes))));
     // A dynamic extent may turn out far shorter than its hint.
     for (int axis : nest.parallel.list())
       if (!nest.group.axes[axis].isStatic)
@@ -77,7 +77,39 @@ public:
     return cost;
   }
 
+  /// A call of cuBLAS works on tiles too, and takes the host longer to start.
+  KernelCost runInLibrary(MatrixProduct product) {
+    constexpr double kSide = 64, kDepth = 32, kLaunches = 3;
+    for (const std::unique_ptr<Node> &node : nest.group.nodes) {
+      double points = phases;
+      for (int axis : node->domain.list())
+        points *= getSize(axis);
+      if (visit && node->kind != Kind::Load && node->kind != Kind::Store)
+        visit(*node, points);
+      cost.arithmetic += points * node->work;
+    }
+    auto pad = [](double &size, double unit) {
+      size = std::ceil(size / unit) * unit;
+    };
+    pad(product.rows, kSide);
+    pad(product.columns, kSide);
+    pad(product.inner, kDepth);
+    double arithmetic = product.countCycles(nest.target.cublasRates) / cores;
+    double traffic = getDistinctCycles();
+    if (nest.isFilledFirst(*product.sum))
+      traffic += getTransferCycles(getBytes(*product.store));
+    return {.cycles = phases * ((kLaunches * kLaunchCycles) +
+                                combine({arithmetic, traffic})),
+            .arithmetic = cost.arithmetic};
+  }
+
 private:
+  /// The time of work that several units share. They never overlap perfectly.
+  static double combine(ArrayRef<double> times) {
+    double worst = *llvm::max_element(times);
+    return worst + (0.3 * (llvm::sum_of(times) - worst));
+  }
+
   // Of one multiprocessor.
   static constexpr double kIssued = 128, kMaxThreads = 1536;
   static constexpr double kSharedBytes = 160 << 10, kRegisterBytes = 256 << 10;
@@ -331,5 +363,8 @@ private:
 } // namespace
 
 KernelCost unmat::estimateGpuCost(const Nest &nest, NodeVisitor visit) {
-  return GpuCostModel(nest, visit).run();
+  GpuCostModel model(nest, visit);
+  if (nest.schedule.isLibrary)
+    return model.runInLibrary(*MatrixProduct::match(nest.group, nest.target));
+  return model.run();
 }

@@ -31,9 +31,9 @@ static bool endsRounded(Value value, Type type, int steps) {
     return true;
   return steps > 0 && llvm::all_of(value.getUses(), [&](OpOperand &use) {
            Operation *user = use.getOwner();
-           if (auto stream = dyn_cast<StreamOp>(user->getParentOp());
-               stream && isa<YieldOp>(user))
-             return endsRounded(stream->getResult(use.getOperandNumber()), type,
+           if (Operation *owner = user->getParentOp();
+               isa<StreamOp, StripsOp>(owner) && isa<YieldOp>(user))
+             return endsRounded(owner->getResult(use.getOperandNumber()), type,
                                 steps);
            auto op = dyn_cast<CoreOp>(user);
            return op && op.getReducedIndices().empty() &&

@@ -471,10 +471,13 @@ std::unique_ptr<Group> Group::build(StreamOp stream, SizeHints &hints) {
   auto roots = llvm::to_vector(body->getTerminator()->getOperands());
   std::unique_ptr<Group> group =
       build(llvm::to_vector(body->getOps<CoreOp>()), roots, hints);
-  ArrayRef<int64_t> sizes = unmat::getStripSizes(stream);
-  if (group && sizes.size() == group->axes.size())
-    group->cutIntoStrips(sizes, [&](Value tensor) {
-      return isPanel(tensor == roots.front() ? stream.getResult(0) : tensor);
+  std::optional<ArrayRef<int64_t>> sizes = stream.getStrips();
+  if (group && sizes && sizes->size() == group->axes.size())
+    group->cutIntoStrips(*sizes, [&](Value tensor) {
+      const Value *root = llvm::find(roots, tensor);
+      return isPanel(root == roots.end()
+                         ? tensor
+                         : stream.getResult(root - roots.begin()));
     });
   return group;
 }
@@ -494,9 +497,12 @@ void Group::cutIntoStrips(ArrayRef<int64_t> sizes,
     node->isPanel = node->tensor && isPanel(node->tensor);
     if (node->isPanel) {
       SmallVector<unsigned> layout = node->map.flatten();
-      std::stable_partition(layout.begin(), layout.end(), [&](unsigned axis) {
-        return !strips.contains(static_cast<int>(axis));
-      });
+      auto isCut = [&](unsigned axis) {
+        return strips.contains(static_cast<int>(axis));
+      };
+      if (layout.size() > 1 && isCut(layout.end()[-2]) && !isCut(layout.back()))
+        std::rotate(llvm::find_if(layout, isCut), layout.end() - 1,
+                    layout.end());
       node->map = FactorMap::ofIndices(layout);
     }
     findContiguousAxes(*node);

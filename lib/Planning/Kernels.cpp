@@ -91,18 +91,24 @@ public:
   }
 
   /// Puts the kernels from each panel to its readers in a section of their own.
-  LogicalResult addLoops(double panelBytes) {
-    for (auto [index, entry] : llvm::enumerate(storage))
-      if (entry.second == StorageReason::Panel &&
-          failed(addLoop(index, panelBytes)))
+  LogicalResult addLoops(const StorageOverrides &overrides) {
+    // Between two loops lies a section for the kernels that need the first.
+    unsigned next = 1;
+    for (auto [index, entry] : llvm::enumerate(storage)) {
+      if (entry.second != StorageReason::Panel || entries[index].kernel.loop)
+        continue;
+      if (failed(addLoop(index, overrides.panels.at(entry.first), next)))
         return failure();
+      next += 2;
+    }
     for (auto [index, entry] : llvm::enumerate(entries)) {
-      unsigned &section = entry.kernel.section;
+      Kernel &kernel = entry.kernel;
       for (size_t producer : getProducers(index)) {
-        unsigned earlier = entries[producer].kernel.section;
-        if (!getLoop(entry.kernel))
-          section = std::max(section, earlier + earlier % 2);
-        else if (earlier > section)
+        const Kernel &earlier = entries[producer].kernel;
+        if (!kernel.loop)
+          kernel.section = std::max(kernel.section,
+                                    earlier.section + (earlier.loop ? 1 : 0));
+        else if (earlier.section > kernel.section)
           return failure();
       }
     }
@@ -211,50 +217,62 @@ private:
     return ops;
   }
 
-  StripLoop *getLoop(const Kernel &kernel) {
-    return kernel.section % 2 == 0 ? nullptr : &loops[kernel.section / 2];
+  bool writesPanel(size_t index) const {
+    Operation *op = entries[index].kernel.roots.front().getDefiningOp();
+    return storage.lookup(op) == StorageReason::Panel;
   }
 
-  /// The kernels on the paths from entry `first` to the readers of its root.
+  /// The kernels on the paths from entry `first` to the readers of its panel,
+  /// and on to the readers of any panels that those kernels write.
   SmallVector<size_t> findPathsToReaders(size_t first) {
     BitVector follows(entries.size()), leads(entries.size());
     follows.set(first);
     for (size_t index : llvm::seq(first, entries.size()))
       for (size_t producer : getProducers(index))
         follows[index] = follows[index] || follows[producer];
-    for (size_t reader : readers[entries[first].kernel.roots.front()])
-      leads.set(reader);
-    for (size_t index : llvm::reverse(llvm::seq(first, entries.size())))
-      if (leads[index])
-        for (size_t producer : getProducers(index))
-          leads.set(producer);
-    leads &= follows;
+    for (SmallVector<size_t> pending = {first}; !pending.empty();) {
+      size_t index = pending.pop_back_val();
+      if (leads[index] || !follows[index])
+        continue;
+      leads.set(index);
+      pending.append(getProducers(index));
+      if (writesPanel(index))
+        llvm::append_range(pending,
+                           readers[entries[index].kernel.roots.front()]);
+    }
     return llvm::to_vector_of<size_t>(leads.set_bits());
   }
 
-  LogicalResult addLoop(size_t first, double panelBytes) {
+  LogicalResult addLoop(size_t first, StripChoice choice, unsigned section) {
+    SmallVector<size_t> members = findPathsToReaders(first);
     SmallVector<const Group *> groups;
-    for (size_t index : findPathsToReaders(first)) {
+    SmallVector<Value> panels;
+    for (size_t index : members) {
       Kernel &kernel = entries[index].kernel;
       kernel.group = Group::build(kernel.ops, kernel.roots, hints);
-      if (!kernel.group || getLoop(kernel) ||
+      if (!kernel.group || kernel.loop ||
           kernel.before != entries[first].kernel.before)
         return failure();
-      kernel.section = 2 * loops.size() + 1;
       groups.push_back(kernel.group.get());
+      if (writesPanel(index))
+        panels.push_back(kernel.roots.front());
     }
-    std::optional<StripLoop> loop = StripLoop::choose(groups, panelBytes);
-    if (loop)
-      loops.push_back(std::move(*loop));
-    return success(loop.has_value());
+    std::optional<StripLoop> chosen = StripLoop::choose(groups, panels, choice);
+    if (!chosen)
+      return failure();
+    auto loop = std::make_shared<StripLoop>(std::move(*chosen));
+    for (size_t index : members) {
+      entries[index].kernel.loop = loop;
+      entries[index].kernel.section = section;
+    }
+    return success();
   }
 
   LogicalResult schedule(Kernel &kernel, size_t maxAxes = AxisSet::kCapacity) {
-    StripLoop *loop = getLoop(kernel);
+    StripLoop *loop = kernel.loop.get();
     if (loop)
-      std::stable_partition(
-          kernel.roots.begin(), kernel.roots.end(),
-          [&](Value root) { return root == loop->getPanel(); });
+      std::stable_partition(kernel.roots.begin(), kernel.roots.end(),
+                            [&](Value root) { return loop->hasPanel(root); });
     kernel.group = Group::build(kernel.ops, kernel.roots, hints);
     if (!kernel.group || kernel.group->axes.size() > maxAxes ||
         (loop && failed(loop->cut(*kernel.group))))
@@ -353,7 +371,8 @@ private:
   }
 
   bool isNeededOutside(Value root, size_t first, size_t second) {
-    return !isByCost(storage.lookup(root.getDefiningOp())) ||
+    StorageReason reason = storage.lookup(root.getDefiningOp());
+    return !(isByCost(reason) || reason == StorageReason::Panel) ||
            llvm::any_of(readers[root], [&](size_t reader) {
              return reader != first && reader != second;
            });
@@ -367,6 +386,7 @@ private:
     Kernel joined;
     joined.before = lhs.before;
     joined.section = lhs.section;
+    joined.loop = lhs.loop;
     joined.ops = llvm::to_vector(llvm::concat<const CoreOp>(lhs.ops, rhs.ops));
     sortByPosition(joined.ops);
     frontier = std::max(frontier, second);
@@ -402,7 +422,6 @@ private:
   TilingCache &tilings;
 
   std::vector<Entry> entries;
-  std::vector<StripLoop> loops;
   unsigned versions = 0;
   /// The ops of the joined kernels whose tilings have been searched for.
   size_t searchedOps = 0;
@@ -418,12 +437,13 @@ private:
 } // namespace
 
 FailureOr<std::vector<Kernel>>
-unmat::formKernels(Block &block, const Storage &storage, const Target &target,
-                   SizeHints &hints, TilingCache &tilings, double panelBytes,
+unmat::formKernels(Block &block, const Storage &storage,
+                   const StorageOverrides &overrides, const Target &target,
+                   SizeHints &hints, TilingCache &tilings,
                    SmallVector<CoreOp> &tooComplex) {
   KernelFormer former(block, storage, target, hints, tilings);
   former.addKernels();
-  if (failed(former.addLoops(panelBytes)) ||
+  if (failed(former.addLoops(overrides)) ||
       failed(former.scheduleAll(tooComplex)))
     return failure();
   former.join();

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "unmat/Planning/MatrixProduct.h"
 #include "unmat/Planning/TopKScratch.h"
 
 using namespace mlir;
@@ -15,8 +16,11 @@ Schedule Schedule::of(StreamOp stream) {
     return axis ? static_cast<int>(*axis) : kNoAxis;
   };
   Schedule schedule = {llvm::to_vector(stream.getTiles()),
-                       toAxis(stream.getLanes()), toAxis(stream.getSplit()),
-                       stream.getChunks(), AxisSet()};
+                       toAxis(stream.getLanes()),
+                       toAxis(stream.getSplit()),
+                       stream.getChunks(),
+                       AxisSet(),
+                       stream.getLibrary()};
   if (schedule.tiles.size() <= AxisSet::kCapacity && stream.getOrdered())
     schedule.ordered = AxisSet::of(*stream.getOrdered());
   return schedule;
@@ -153,6 +157,11 @@ std::unique_ptr<Nest> Nest::build(const Group &group, const Schedule &schedule,
                           axis.size > schedule.tiles[position]))
       nest->tiled.insert(static_cast<int>(position));
   bool isSplit = schedule.split != kNoAxis;
+  if (schedule.isLibrary && (isSplit || !MatrixProduct::match(group, target)))
+    return nullptr;
+  // Atomic updates need a buffer of their own, which a strip is not.
+  if (nest->isAtomic() && !group.strips.empty())
+    return nullptr;
   if (isSplit && !nest->tiled.contains(schedule.split))
     return nullptr;
   if (isSplit && !canSplit(group, schedule.split)) {

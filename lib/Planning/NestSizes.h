@@ -32,11 +32,13 @@ protected:
           cost.partialBytes += roundToCacheLine(getBytes(*store));
     }
     cost.scratchBytes = nest.getScratchBytes();
-    if (!nest.group.strips.empty()) {
-      phases = nest.group.countStrips();
-      // Strips run one after another, so each has to fill a large machine.
+    if (nest.group.strips.empty())
+      return;
+    phases = nest.group.countStrips();
+    // Strips run one after another, so each has to fill a larger processor than
+    // the nominal one.
+    if (!nest.target.isGpu())
       cores *= std::max(getBusyShare(), 1 / cores);
-    }
   }
 
   /// The share of a large machine that the tasks would fill.

@@ -6,6 +6,7 @@
 #include "unmat/Analysis/Bytes.h"
 #include "unmat/Planning/IndexClasses.h"
 #include "unmat/Planning/Strips.h"
+#include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -21,7 +22,7 @@ bool unmat::isOverBudget(Diagnostic &error) {
 }
 
 bool unmat::isReturned(Value value) {
-  return llvm::any_of(value.getUsers(), [](Operation *user) {
+  return llvm::any_of(getOutsideLoop(value).getUsers(), [](Operation *user) {
     auto cast = dyn_cast<tensor::CastOp>(user);
     return cast ? isReturned(cast) : isa<func::ReturnOp>(user);
   });
@@ -38,8 +39,7 @@ namespace {
 /// What one kernel does to memory.
 struct Footprint {
   SmallVector<Value> reads, writes;
-  /// Its partial results and magnitudes, and the panel of a loop that it
-  /// starts.
+  /// Its partial results and magnitudes, and the panels that it writes.
   double ownBytes = 0;
   /// Whether it is in the same loop over strips as the kernel before it.
   bool continuesLoop = false;
@@ -64,12 +64,19 @@ static std::string formatExactly(double bytes) {
 }
 
 static Footprint getFootprint(ArrayRef<CoreOp> ops, ValueRange results,
-                              const Group &group, double partialBytes) {
-  bool hasPanel = group.roots.front().store->isPanel;
-  return {getTensorsRead(ops), results.drop_front(hasPanel ? 1 : 0),
-          partialBytes + roundToCacheLine(getPanelBytes(group)) +
-              getMagnitudeBytes(group),
-          !group.strips.empty() && !hasPanel};
+                              const Group &group, double partialBytes,
+                              bool continuesLoop) {
+  Footprint footprint = {
+      .reads = llvm::map_to_vector(getTensorsRead(ops), getInsideLoop),
+      .writes = {},
+      .ownBytes = partialBytes + getMagnitudeBytes(group),
+      .continuesLoop = continuesLoop};
+  for (auto [root, result] : llvm::zip_equal(group.roots, results)) {
+    footprint.ownBytes += roundToCacheLine(getPanelBytes(group, *root.store));
+    if (!root.store->isPanel)
+      footprint.writes.push_back(result);
+  }
+  return footprint;
 }
 
 /// All that a loop over strips touches is alive from its start to its end.
@@ -134,7 +141,7 @@ public:
       BlockPlan plan = {{}, chooseStorage(block, target, hints, overrides)};
       SmallVector<CoreOp> tooComplex;
       FailureOr<std::vector<Kernel>> kernels = formKernels(
-          block, plan.storage, target, hints, tilings, panelBytes, tooComplex);
+          block, plan.storage, overrides, target, hints, tilings, tooComplex);
       if (succeeded(kernels)) {
         plan.kernels = std::move(*kernels);
         return plan;
@@ -149,34 +156,36 @@ public:
     }
   }
 
-  /// The fastest plan, unless the values that each fit easily do not together.
-  FailureOr<BlockPlan> planModestly() {
+  /// The plan with the lowest price. It starts from the fastest, and computes
+  /// the values at its peak in strips, or recomputes them, one after another.
+  FailureOr<BlockPlan> planByPrice() {
     FailureOr<BlockPlan> current = plan();
     if (failed(current))
       return failure();
-    double modest = std::max(kModestBytes, 2 * getCallerBytes());
-    Peak peak = getPeak(*current);
-    double least = peak.bytes, fastest = getCycles(*current);
-    StorageOverrides best = overrides;
+    double slowest = getCycles(*current) * kMaxSlowdown;
+    BlockPlan best = *current;
+    StorageOverrides start = overrides;
+    cutStoredValues(best, std::nullopt);
+    StorageOverrides chosen = std::exchange(overrides, start);
+
+    // Streaming one value may not lower the peak, so a step need not gain.
     DenseSet<Operation *> kept;
-    for (unsigned attempt = 0; attempt < kModestAttempts && peak.bytes > modest;
-         ++attempt) {
-      double slowdown = least > kImmodestBytes ? kMaxSlowdown : kFairSlowdown;
-      // What cannot be streamed must not cost the small values their place.
+    for (unsigned attempt = 0; attempt < kPriceAttempts; ++attempt) {
+      Peak peak = getPeak(*current);
+      // A value that is small beside the peak is not worth a plan of its own.
       llvm::erase_if(peak.values, [&](Value value) {
-        return hints.estimateBytes(value) * kMaxShares < modest;
+        return hints.estimateBytes(value) * kMaxShares < getHeldBytes();
       });
-      if (!streamOneMore(*current, peak, fastest * slowdown, kept,
+      double useless = getPrice(best) / getHeldBytes();
+      if (peak.bytes <= kLargeBytes ||
+          !streamOneMore(*current, peak, std::min(slowest, useless), kept,
                          /*withEquals=*/true))
         break;
-      peak = getPeak(*current);
-      if (peak.bytes < least)
-        std::tie(least, best) = std::tie(peak.bytes, overrides);
+      if (getPrice(*current) < getPrice(best))
+        std::tie(best, chosen) = std::tie(*current, overrides);
     }
-    if (best.streamed.size() == overrides.streamed.size())
-      return current;
-    overrides = std::move(best);
-    return plan();
+    overrides = std::move(chosen);
+    return best;
   }
 
   /// Streams one more of the values in the way until the plan fits. The plans
@@ -188,6 +197,8 @@ public:
       return failure();
     double slowest =
         std::max(getCycles(*current) * kMaxSlowdown, kTolerableCycles);
+    if (getWorkspace(*current) > static_cast<double>(budget))
+      cutStoredValues(*current, budget);
     DenseSet<Operation *> kept;
     Need least = {HUGE_VAL, {}};
     for (unsigned attempt = 0; attempt < kMaxAttempts; ++attempt) {
@@ -204,39 +215,20 @@ public:
     return refuse(least, budget);
   }
 
-  /// Gives a panel to each product for which that makes `current` faster, or
-  /// far smaller. The GPU's back end has no loops over strips.
-  void addPanels(BlockPlan &current, std::optional<int64_t> budget) {
-    constexpr double kFaster = 0.92, kAsFast = 1.05;
-    if (target.isGpu())
-      return;
-    double most = budget ? static_cast<double>(*budget)
-                         : getWorkspace(current) + 2 * kLargeBytes;
-    panelBytes = std::min(kLargeBytes, most * 2 / 3);
-    for (Operation *product : findSharedProducts(current.kernels, hints)) {
-      overrides.panels.insert(product);
-      FailureOr<BlockPlan> shared = plan();
-      if (succeeded(shared) && budget)
-        if (Need need = getNeed(*shared); need.bytes <= most)
-          fit(*shared, need, most);
-      double bytes = succeeded(shared) ? getWorkspace(*shared) : HUGE_VAL;
-      if (bytes <= most &&
-          getCycles(*shared) <
-              getCycles(current) *
-                  (1.5 * bytes <= getWorkspace(current) ? kAsFast : kFaster))
-        current = std::move(*shared);
-      else
-        overrides.panels.erase(product);
-    }
+  /// Computes each large product that several kernels share a strip at a time,
+  /// where that makes `current` cheaper.
+  void shareProducts(BlockPlan &current, std::optional<int64_t> budget) {
+    for (Operation *product : findSharedProducts(current.kernels, hints))
+      tryStrips(current, product, budget);
   }
 
 private:
   /// A plan that recomputes more than this would look like a hang.
   static constexpr double kMaxSlowdown = 20, kTolerableCycles = 1e9;
-  static constexpr unsigned kMaxAttempts = 64, kModestAttempts = 12;
-  /// With no budget, a workspace over the first size must be this much faster.
-  static constexpr double kModestBytes = 256 << 20, kImmodestBytes = 1 << 30;
-  static constexpr double kFairSlowdown = 4, kMaxShares = 128;
+  static constexpr unsigned kMaxAttempts = 64, kPriceAttempts = 12;
+  /// What a process is taken to hold beside the tensors of a call.
+  static constexpr double kProcessBytes = 256 << 20;
+  static constexpr double kMaxShares = 128;
 
   /// The least workspace that a plan can run in.
   struct Need {
@@ -247,6 +239,97 @@ private:
     Operation *hungriest = nullptr;
     std::optional<StorageReason> reason = std::nullopt;
   };
+
+  /// The memory that is in use whatever the plan.
+  double getHeldBytes() { return kProcessBytes + getCallerBytes(); }
+
+  /// Memory has a price. A plan costs the memory that is in use while it runs,
+  /// times how long that is:
+  ///
+  ///   cycles * (held bytes + workspace)
+  ///
+  /// Beside small arguments, a panel of 16 MiB therefore has to save 6% of the
+  /// time, and a stored value of 1 GiB has to make the plan five times faster.
+  double getPrice(const BlockPlan &plan) {
+    return getCycles(plan) * (getHeldBytes() + getWorkspace(plan));
+  }
+
+  /// Makes a panel of `first`, and of the large values that `current` stores on
+  /// the way from it to the reductions that make it small.
+  void markPanels(const BlockPlan &current, Operation *first,
+                  StripChoice choice) {
+    constexpr double kShrinkage = 4;
+    double least = hints.estimateBytes(first->getResult(0)) / kShrinkage;
+    overrides.panels[first] = choice;
+    SetVector<Operation *> reached(llvm::from_range, first->getUsers());
+    for (size_t next = 0; next < reached.size(); ++next) {
+      Operation *op = reached[next];
+      const auto *stored = current.storage.find(op);
+      bool isStored = stored != current.storage.end();
+      if (!isa<CoreOp>(op) || (isStored && !isByCost(stored->second)))
+        continue;
+      if (hints.estimateBytes(op->getResult(0)) <= least) {
+        if (isa<ContractOp>(op))
+          overrides.accumulated.insert(op);
+      } else if (!isa<ContractOp>(op) || op->getNumResults() == 1) {
+        if (isStored)
+          overrides.panels[op] = choice;
+        reached.insert_range(op->getUsers());
+      }
+    }
+  }
+
+  /// Tries loops whose first panel is the result of `first`, and keeps the plan
+  /// with the lowest price. The smallest strips that work are the best for our
+  /// own kernels, but cuBLAS may gain from larger ones.
+  void tryStrips(BlockPlan &current, Operation *first,
+                 std::optional<int64_t> budget) {
+    constexpr double kGrowth = 4;
+    const auto *stored = current.storage.find(first);
+    if (first->getNumResults() != 1 ||
+        (stored != current.storage.end() && !isByCost(stored->second)))
+      return;
+    const BlockPlan whole = current;
+    const StorageOverrides before = overrides;
+    StorageOverrides best = before;
+    double most = budget ? static_cast<double>(*budget) : HUGE_VAL;
+    double largest = std::min({hints.estimateBytes(first->getResult(0)) / 2,
+                               kProcessBytes, most * 2 / 3});
+    bool isSettled = false;
+    for (bool cutsInnermost : {false, true}) {
+      double previous = HUGE_VAL;
+      for (double bytes = std::min(kLargeBytes, most * 2 / 3);
+           bytes >= 1 && bytes <= largest && !isSettled; bytes *= kGrowth) {
+        overrides = before;
+        markPanels(whole, first, {bytes, cutsInnermost});
+        FailureOr<BlockPlan> cut = plan();
+        if (failed(cut))
+          continue;
+        isSettled = !target.hasCublas;
+        if (budget)
+          if (Need need = getNeed(*cut); need.bytes <= most)
+            fit(*cut, need, most);
+        double price = getPrice(*cut);
+        if (getWorkspace(*cut) > most || price >= previous)
+          break;
+        previous = price;
+        if (price < getPrice(current) || getWorkspace(current) > most)
+          std::tie(current, best) = std::tie(*cut, overrides);
+      }
+    }
+    overrides = std::move(best);
+  }
+
+  /// Does the same for each large value that `current` stores by choice.
+  void cutStoredValues(BlockPlan &current, std::optional<int64_t> budget) {
+    // The later ones of a chain become panels along with the first.
+    unsigned attempts = 0;
+    for (auto [op, reason] : Storage(current.storage))
+      if (isByCost(reason) && !overrides.panels.contains(op) &&
+          hints.estimateBytes(op->getResult(0)) > 2 * kLargeBytes &&
+          attempts++ < kPriceAttempts)
+        tryStrips(current, op, budget);
+  }
 
   /// The smallest scan in a kernel, or else value in its middle half.
   Operation *chooseCut(ArrayRef<CoreOp> ops) {
@@ -313,10 +396,14 @@ private:
 
   Peak getPeak(const BlockPlan &plan, bool withPartials = false) {
     SmallVector<Footprint> footprints;
-    for (const Kernel &kernel : plan.kernels)
+    const StripLoop *loop = nullptr;
+    for (const Kernel &kernel : plan.kernels) {
       footprints.push_back(
           getFootprint(kernel.ops, kernel.roots, *kernel.group,
-                       withPartials ? kernel.tiling.cost.partialBytes : 0));
+                       withPartials ? kernel.tiling.cost.partialBytes : 0,
+                       loop && loop == kernel.loop.get()));
+      loop = kernel.loop.get();
+    }
     return findPeak(footprints, hints);
   }
 
@@ -397,7 +484,6 @@ private:
   TilingCache &tilings;
   SizeHints hints;
   StorageOverrides overrides;
-  double panelBytes = 0;
 };
 
 } // namespace
@@ -407,9 +493,9 @@ FailureOr<BlockPlan> unmat::planBlock(Block &block, const Target &target,
                                       TilingCache &tilings) {
   Planner planner(block, target, tilings);
   FailureOr<BlockPlan> plan =
-      budget ? planner.planWithin(*budget) : planner.planModestly();
+      budget ? planner.planWithin(*budget) : planner.planByPrice();
   if (succeeded(plan))
-    planner.addPanels(*plan, budget);
+    planner.shareProducts(*plan, budget);
   return plan;
 }
 
@@ -430,7 +516,8 @@ PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
         std::max(total.scratchBytes, getWorkspaceScratch(cost, target));
     footprints.push_back(
         getFootprint(llvm::to_vector(stream.getBody()->getOps<CoreOp>()),
-                     stream.getResults(), *group, cost.partialBytes));
+                     stream.getResults(), *group, cost.partialBytes,
+                     stream.getStrips() && stream->getPrevNode()));
   });
   total.sharedBytes = findPeak(footprints, hints).bytes;
   return total;

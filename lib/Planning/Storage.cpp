@@ -13,6 +13,7 @@
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/Cost.h"
 #include "unmat/Planning/IndexClasses.h"
+#include "unmat/Planning/MatrixProduct.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -37,6 +38,8 @@ StringRef unmat::describe(StorageReason reason) {
     return "it is the small result of a reduction";
   case StorageReason::CostlyToRecompute:
     return "recomputing it would be slower";
+  case StorageReason::Library:
+    return "cuBLAS reads or writes it";
   }
   llvm_unreachable("unknown reason");
 }
@@ -68,6 +71,9 @@ public:
         noteCallerTensor(result);
     for (CoreOp op : ops)
       measure(op);
+    if (target.hasCublas)
+      llvm::for_each(block.getOps<ContractOp>(),
+                     [&](ContractOp op) { considerLibrary(op); });
 
     SmallVector<std::pair<Operation *, StorageReason>> stored;
     for (CoreOp op : llvm::reverse(ops)) {
@@ -100,6 +106,9 @@ private:
   /// The ops in one kernel beyond which small values, then all, are stored.
   static constexpr unsigned kManyOps = 128, kMaxOps = 1500;
   static constexpr size_t kMaxUses = 64;
+  /// A cycle here is the time of one vector operation, and a multiprocessor
+  /// issues this many in one of its own.
+  static constexpr double kCyclesOfGpuCycle = 4;
 
   struct Facts {
     double bytes;
@@ -180,9 +189,81 @@ private:
     return std::nullopt;
   }
 
+  /// The kernel that cuBLAS would be for `product`, with its root last. It has
+  /// the conversions from and to a narrow type, where it can.
+  SmallVector<CoreOp> getLibraryOps(ContractOp product, bool rounds) const {
+    SmallVector<CoreOp> ops;
+    for (Value input : product.getInputs())
+      if (auto map = input.getDefiningOp<CoreOp>();
+          map && getWidenedValue(map) && map->getBlock() == &block &&
+          !findNecessity(map))
+        ops.push_back(map);
+    if (ops.size() != product.getInputs().size())
+      ops.clear();
+    ops.push_back(CoreOp(product));
+    if (rounds)
+      ops.push_back(cast<CoreOp>(*product->user_begin()));
+    return ops;
+  }
+
+  /// cuBLAS multiplies faster than a kernel of ours, but only stored tensors.
+  /// A product goes to it if
+  ///
+  ///   multiply-adds * (1 / own rate - 1 / cuBLAS's rate)
+  ///       > launches + traffic of the values that it makes us store.
+  ///
+  /// In bf16 on sm_90, the left side is 0.0013 cycles for each term of a sum,
+  /// and writing a result and reading it back takes 0.33. So the logits of 2048
+  /// terms go to cuBLAS, and attention's scores of 64 do not.
+  void considerLibrary(ContractOp op) {
+    bool mayRound = op->hasOneUse() && getRoundedValue(*op->user_begin()) &&
+                    !findNecessity(CoreOp(op)) &&
+                    !overrides.accumulated.contains(op);
+    for (bool rounds : {mayRound, false}) {
+      SmallVector<CoreOp> ops = getLibraryOps(op, rounds);
+      Value root = ops.back()->getResult(0);
+      std::unique_ptr<Group> group = Group::build(ops, root, hints);
+      std::optional<MatrixProduct> product =
+          group ? MatrixProduct::match(*group, target) : std::nullopt;
+      if (!product)
+        continue;
+      double gain =
+          kCyclesOfGpuCycle * (product->countCycles(target.ownRates) -
+                               product->countCycles(target.cublasRates));
+      SmallVector<Operation *> stored;
+      for (Value value :
+           {product->loads[0]->tensor, product->loads[1]->tensor, root}) {
+        auto producer = value.getDefiningOp<CoreOp>();
+        if (!producer || producer->getBlock() != &block ||
+            findNecessity(producer))
+          continue;
+        if (overrides.streamed.contains(producer))
+          return;
+        stored.push_back(producer);
+        gain -= getLaunch() + getTraffic(hints.estimateBytes(value));
+      }
+      if (gain > 0) {
+        aroundLibrary.insert_range(stored);
+        for (CoreOp inner : llvm::drop_end(ops))
+          inLibrary.insert(inner);
+      }
+      return;
+    }
+  }
+
+  /// These are cycles of one core, and the more there are, the more a launch
+  /// keeps waiting.
+  double getLaunch() const {
+    return kLaunchCycles * static_cast<double>(target.cores) / 4;
+  }
+
   std::optional<StorageReason> findReason(CoreOp op) {
     if (std::optional<StorageReason> reason = findNecessity(op))
       return reason;
+    if (aroundLibrary.contains(op))
+      return StorageReason::Library;
+    if (inLibrary.contains(op))
+      return std::nullopt;
     ArrayRef<Use> own = uses[op];
     if (own.empty())
       return std::nullopt;
@@ -201,8 +282,9 @@ private:
     // cannot.
     bool isCached =
         facts[op].bytes <= static_cast<double>(target.sharedCacheBytes);
-    if (isSmall && countTerms(op) > kFewTerms &&
-        (isCached || readsEachPoint(op)))
+    if (overrides.accumulated.contains(op) ||
+        (isSmall && countTerms(op) > kFewTerms &&
+         (isCached || readsEachPoint(op))))
       return StorageReason::SmallReduction;
     if ((isSmall && mostOps >= kManyOps) || isCostlyToRecompute(op))
       return StorageReason::CostlyToRecompute;
@@ -260,11 +342,8 @@ private:
         fitsEasily(own.bytes, 1))
       return true;
     double streamed = readers + times * own.total;
-    // These are cycles of one core, and the more there are, the more a launch
-    // keeps waiting.
-    double launch = kLaunchCycles * static_cast<double>(target.cores) / 4;
-    double stored =
-        readers + own.total + launch + getTraffic(own.bytes) * (1 + times / 2);
+    double stored = readers + own.total + getLaunch() +
+                    getTraffic(own.bytes) * (1 + times / 2);
     if (own.bytes <= kLargeBytes)
       return streamed > 1.02 * stored;
     return streamed > 1.5 * stored && fitsEasily(own.bytes, streamed / stored);
@@ -332,6 +411,8 @@ private:
   DenseMap<Operation *, Facts> facts;
   DenseMap<Operation *, SmallVector<Use, 1>> uses;
   DenseMap<Operation *, KernelFacts> kernels;
+  /// What calls of cuBLAS read and write, and what lies within them.
+  DenseSet<Operation *> aroundLibrary, inLibrary;
 };
 
 } // namespace

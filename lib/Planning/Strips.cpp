@@ -8,29 +8,26 @@ using namespace mlir;
 using namespace mlir::unmat;
 using Kind = Node::Kind;
 
-static constexpr StringRef kStrips = "strips", kPanel = "panel";
-
-ArrayRef<int64_t> unmat::getStripSizes(StreamOp stream) {
-  auto sizes = stream->getAttrOfType<DenseI64ArrayAttr>(kStrips);
-  return sizes ? sizes.asArrayRef() : ArrayRef<int64_t>();
+Value unmat::getOutsideLoop(Value value) {
+  for (OpOperand &use : value.getUses())
+    if (auto loop = dyn_cast<StripsOp>(use.getOwner()->getParentOp()))
+      return loop.getResult(use.getOperandNumber());
+  return value;
 }
 
-void unmat::markStrips(StreamOp stream, const Group &group) {
-  Builder builder(stream);
-  if (!group.strips.empty())
-    stream->setAttr(kStrips,
-                    builder.getDenseI64ArrayAttr(group.getStripSizes()));
-  if (group.roots.front().store->isPanel)
-    stream->setAttr(kPanel, builder.getUnitAttr());
+Value unmat::getInsideLoop(Value value) {
+  auto loop = value.getDefiningOp<StripsOp>();
+  return loop ? loop.getBody()->getTerminator()->getOperand(
+                    cast<OpResult>(value).getResultNumber())
+              : value;
 }
 
 bool unmat::isPanel(Value value) {
   auto stream = value.getDefiningOp<StreamOp>();
-  return stream && stream->hasAttr(kPanel) && value == stream.getResult(0);
+  return stream && stream.getStrips() && getOutsideLoop(value) == value;
 }
 
-double unmat::getPanelBytes(const Group &group) {
-  const Node &store = *group.roots.front().store;
+double unmat::getPanelBytes(const Group &group, const Node &store) {
   if (!store.isPanel)
     return 0;
   auto bytes = static_cast<double>(getElementBytes(store.type));
@@ -117,34 +114,53 @@ static SmallVector<Value> getRootTensors(const Group &group) {
 }
 
 std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
-                                           double panelBytes) {
+                                           ArrayRef<Value> panels,
+                                           StripChoice choice) {
   // With fewer, the products would wait for their other operands.
   constexpr double kLeastRows = 32;
   const Group &first = *groups.front();
   const Node &store = *first.roots.front().store;
   StripLoop loop;
-  loop.panel = store.tensor;
+  loop.panels.assign(panels);
 
-  double rows = panelBytes / static_cast<double>(getElementBytes(store.type));
+  // Each panel must keep each cut axis, or it would be a sum over strips.
+  auto canFollow = [&](StripTracker &tracker, const Group &group, int axis) {
+    axis = tracker.follow(group, getRootTensors(group), axis);
+    return axis != kNoAxis &&
+           llvm::all_of(group.roots, [&](const Group::Root &root) {
+             return !loop.hasPanel(root.store->tensor) ||
+                    root.store->dims.contains(axis);
+           });
+  };
+  double rows =
+      choice.panelBytes / static_cast<double>(getElementBytes(store.type));
   SmallVector<std::pair<const Axis *, StripTracker>> candidates;
   for (unsigned factor : store.map.flatten()) {
     StripTracker tracker;
-    auto canFollow = [&](const Group *group) {
-      int axis = group == &first ? static_cast<int>(factor) : kNoAxis;
-      return tracker.follow(*group, getRootTensors(*group), axis) != kNoAxis;
-    };
-    if (llvm::all_of(groups, canFollow))
+    if (llvm::all_of(groups, [&](const Group *group) {
+          return canFollow(tracker, *group,
+                           group == &first ? static_cast<int>(factor)
+                                           : kNoAxis);
+        }))
       candidates.emplace_back(&first.axes[factor], std::move(tracker));
     else
       rows /= static_cast<double>(first.axes[factor].size);
   }
-  if (candidates.empty() || rows < kLeastRows)
+  if (candidates.size() < (choice.cutsInnermost ? 2 : 1) || rows < kLeastRows)
     return std::nullopt;
+  if (!choice.cutsInnermost)
+    std::reverse(candidates.begin(), candidates.end());
 
-  // The innermost axes are taken whole while they fit.
+  // The axes are taken whole while they fit.
   auto room = static_cast<uint64_t>(rows);
-  for (auto &[axis, tracker] : llvm::reverse(candidates)) {
+  for (auto &[axis, tracker] : candidates) {
     auto size = static_cast<uint64_t>(axis->size);
+    // A strip has a static length, so a dynamic axis that fits is left uncut.
+    if (!axis->isStatic && 2 * size <= room &&
+        axis != candidates.back().first) {
+      room /= std::max<uint64_t>(size, 1);
+      continue;
+    }
     if (!axis->isStatic || size > room)
       size = std::min(llvm::bit_ceil(size), llvm::bit_floor(room));
     room /= size;
@@ -161,6 +177,6 @@ LogicalResult StripLoop::cut(Group &group) {
       return failure();
     sizes[axis] = own.size;
   }
-  group.cutIntoStrips(sizes, [&](Value tensor) { return tensor == panel; });
+  group.cutIntoStrips(sizes, [&](Value tensor) { return hasPanel(tensor); });
   return success();
 }

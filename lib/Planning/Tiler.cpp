@@ -3,6 +3,7 @@
 #include "unmat/Planning/Tiler.h"
 
 #include "unmat/Planning/GpuSums.h"
+#include "unmat/Planning/MatrixProduct.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -19,6 +20,10 @@ Tiler::Tiler(const Group &group, const Target &target,
     if (node->isRounded() &&
         (node->isCopied() || copies[node->op] > 1 || isRecomputed(node->op)))
       fixOrder(*node);
+  // cuBLAS has an order of its own, which no other kernel could repeat.
+  std::optional<MatrixProduct> product = MatrixProduct::match(group, target);
+  isForLibrary = product && (product->sum->op->hasOneUse() ||
+                             !isRecomputed(product->sum->op));
   for (auto [axis, tile] : llvm::zip_equal(group.axes, fixed))
     if (axis.isWhole)
       tile = 1;
@@ -79,7 +84,8 @@ void Tiler::fixOrder(const Node &node) {
 
 std::optional<Tiling> Tiler::evaluate(const Schedule &schedule) {
   SmallVector<int64_t> key = schedule.tiles;
-  key.append({schedule.lanes, schedule.split, schedule.chunks});
+  key.append({schedule.lanes, schedule.split, schedule.chunks,
+              schedule.isLibrary ? 1 : 0});
   auto [entry, isNew] = evaluated.try_emplace(std::move(key));
   if (isNew)
     if (std::unique_ptr<Nest> nest = Nest::build(group, schedule, target))
@@ -92,6 +98,7 @@ std::vector<uint64_t> Tiler::getSignature() const {
   auto append = [&](auto... values) {
     (signature.push_back(static_cast<uint64_t>(values)), ...);
   };
+  append(isForLibrary);
   for (auto [axis, tile] : llvm::zip_equal(group.axes, fixed))
     append(axis.size, axis.isStatic, axis.isWhole, tile);
   for (int axis : ordered.list())
@@ -249,6 +256,15 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
   std::optional<Tiling> best = findSmallest();
   if (!best)
     return std::nullopt;
+  if (isForLibrary) {
+    auto whole = llvm::map_to_vector(group.axes, [](const Axis &axis) {
+      return std::max<int64_t>(axis.size, 1);
+    });
+    std::optional<Tiling> call =
+        evaluate({.tiles = whole, .ordered = {}, .isLibrary = true});
+    if (isBetter(call, best, limit))
+      best = call;
+  }
   auto consider = [&](const Schedule &start) {
     std::optional<Tiling> candidate = descend(start, limit);
     if (isBetter(candidate, best, limit))

@@ -189,8 +189,8 @@ static LogicalResult runOp(Operation *op, Frame &frame, int depth) {
             SliceOp, ConcatOp, PadOp, GatherOp, ScatterAddOp, ReduceOp, ScanOp,
             SoftmaxOp, TopKOp>([&](auto known) { return run(known, frame); })
       .Case([&](func::CallOp call) { return runCall(call, frame, depth); })
-      .Case([&](StreamOp stream) {
-        return runInner(*stream.getBody(), stream.getResults(), frame, depth);
+      .Case<StreamOp, StripsOp>([&](auto planned) {
+        return runInner(*planned.getBody(), planned.getResults(), frame, depth);
       })
       .Case([&](scf::IfOp branch) { return runBranch(branch, frame, depth); })
       .Case([&](scf::ForOp loop) { return runLoop(loop, frame, depth); })

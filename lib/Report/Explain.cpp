@@ -16,7 +16,7 @@ using Fate = Report::Fate;
 
 static LogicalResult checkExplainable(func::FuncOp function) {
   for (Operation &op : function.getOps()) {
-    if (isa<StreamOp>(op))
+    if (isa<StreamOp, StripsOp>(op))
       return emitError(op.getLoc(), "this program is already planned; ask for "
                                     "the plan of the one that it came from");
     if (op.getNumSuccessors() != 0 ||

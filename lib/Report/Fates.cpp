@@ -30,8 +30,9 @@ static double getVolume(const Group &group, AxisSet axes) {
 /// `shape`. Rewrites may have split and reordered those, so they are found by
 /// their extents.
 static Shape findTile(const Nest &nest, const Node &node, const Shape &shape) {
-  const Node &first = *nest.stores.front();
-  bool isPanel = first.isPanel && first.inputs.front() == &node;
+  bool isPanel = llvm::any_of(nest.stores, [&](const Node *store) {
+    return store->isPanel && store->inputs.front() == &node;
+  });
   auto getSize = [&](int axis) { return nest.group.axes[axis].fullSize; };
   auto getTile = [&](int axis) {
     return std::min(isPanel ? nest.group.axes[axis].size : nest.getTile(axis),
@@ -69,9 +70,11 @@ static Shape findTile(const Nest &nest, const Node &node, const Shape &shape) {
 /// Whether more work for the op at `loc` reads `value`. Such a value is only a
 /// step, though it may happen to have as many elements as the op's result.
 static bool isContinued(Value value, Location loc) {
-  return llvm::any_of(value.getUsers(), [&](Operation *user) {
+  auto continues = [&](Operation *user) {
     return isa<CoreOp>(user) && user->getLoc() == loc;
-  });
+  };
+  return llvm::any_of(value.getUsers(), continues) ||
+         llvm::any_of(getOutsideLoop(value).getUsers(), continues);
 }
 
 /// Whether `node` visits every term of its op.
@@ -133,10 +136,15 @@ private:
     kernel.lines.erase(llvm::unique(kernel.lines), kernel.lines.end());
     std::unique_ptr<Group> group = Group::build(stream, hints);
     assert(group && "the planner built this group");
-    if (const Node &store = *group->roots.front().store; store.isPanel) {
-      panel = {{}, getPanelBytes(*group)};
-      for (unsigned axis : store.map.flatten())
-        panel.first.push_back(group->axes[axis].size);
+    kernel.isInLibrary = stream.getLibrary();
+    for (auto [root, result] :
+         llvm::zip_equal(group->roots, stream.getResults())) {
+      if (!root.store->isPanel)
+        continue;
+      auto &[shape, bytes] = panels[result];
+      bytes = getPanelBytes(*group, *root.store);
+      for (unsigned axis : root.store->map.flatten())
+        shape.push_back(group->axes[axis].size);
     }
     for (int axis : group->strips.list())
       kernel.strips *=
@@ -165,13 +173,14 @@ private:
   Report::Buffer describeStored(Value value) {
     Report::Buffer buffer = describeBuffer(value);
     if (isPanel(value))
-      std::tie(buffer.shape, buffer.bytes) = panel;
+      std::tie(buffer.shape, buffer.bytes) = panels.at(value);
     return buffer;
   }
 
   Report::Buffer describeBuffer(Value value) {
     while (auto cast = value.getDefiningOp<tensor::CastOp>())
       value = cast.getSource();
+    value = getInsideLoop(value);
     Report::Buffer buffer;
     llvm::append_range(buffer.shape, hints.estimateShape(value));
     buffer.elementType = llvm::to_string(getElementTypeOrSelf(value));
@@ -270,7 +279,8 @@ private:
       total += times;
       tensor.times = std::max(tensor.times, total);
       unsigned kernel = report.kernels.size() - 1;
-      bool isInRegisters = !nest.getPlacement(&node).isStage;
+      bool isInRegisters =
+          nest.schedule.isLibrary || !nest.getPlacement(&node).isStage;
       if (tensor.kernels.empty() || (tensor.isInRegisters && !isInRegisters)) {
         tensor.tile = findTile(nest, node, tensor.shape);
         tensor.isInRegisters = isInRegisters;
@@ -329,8 +339,8 @@ private:
   SizeHints hints;
   std::vector<Trace> traces;
   DenseMap<Value, unsigned> arguments;
-  /// The shape and the bytes of the latest panel.
-  std::pair<Shape, double> panel;
+  /// The shape and the bytes of each panel.
+  DenseMap<Value, std::pair<Shape, double>> panels;
 };
 
 } // namespace

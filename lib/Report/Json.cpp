@@ -8,7 +8,7 @@ using namespace mlir;
 using namespace mlir::unmat;
 using llvm::json::OStream;
 
-/// Changes when a field goes away or changes its meaning. See docs/plans.md.
+/// Changes when a field goes away or changes its meaning. See docs/programs.md.
 static constexpr int kVersion = 1;
 
 static StringRef getFateName(Report::Fate fate) {
@@ -100,6 +100,7 @@ static void writeKernel(OStream &json, const Report::Kernel &kernel) {
   writeCount(json, "operations", kernel.operations);
   writeCount(json, "tasks", kernel.tasks);
   writeCount(json, "strips", kernel.strips);
+  json.attribute("cublas", kernel.isInLibrary);
   writeCount(json, "scratch_bytes", kernel.scratchBytes);
   writeCount(json, "partial_bytes", kernel.partialBytes);
   writeObjects(json, "reads", kernel.reads, writeBuffer);

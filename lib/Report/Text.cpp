@@ -86,12 +86,15 @@ static void printTotals(raw_ostream &os, const Report &report) {
 static void printKernels(raw_ostream &os, const Report &report) {
   os << "\nKernels\n";
   for (auto [position, kernel] : llvm::enumerate(report.kernels)) {
-    os << formatv("  {0}. {1}: {2} operations in {3}, {4} of scratch for each "
-                  "{5}",
-                  position + 1, formatLines(kernel.lines),
-                  formatQuantity(kernel.operations),
-                  formatTasks(report, kernel), formatBytes(kernel.scratchBytes),
-                  report.isForGpu ? "block" : "thread");
+    os << formatv("  {0}. {1}: {2} operations in ", position + 1,
+                  formatLines(kernel.lines), formatQuantity(kernel.operations));
+    if (kernel.isInLibrary)
+      os << "cuBLAS";
+    else
+      os << formatv("{0}, {1} of scratch for each {2}",
+                    formatTasks(report, kernel),
+                    formatBytes(kernel.scratchBytes),
+                    report.isForGpu ? "block" : "thread");
     if (kernel.strips != 1)
       os << formatv(", on each of {0:F0} strips", kernel.strips);
     if (kernel.partialBytes != 0)

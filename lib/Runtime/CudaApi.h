@@ -71,7 +71,6 @@ using Address = unsigned long long;
   X(mapToDevice, cuMemHostGetDevicePointer_v2, (Address *, void *, unsigned))  \
   X(upload, cuMemcpyHtoD_v2, (Address, const void *, size_t))                  \
   X(download, cuMemcpyDtoH_v2, (void *, Address, size_t))                      \
-  X(fill, cuMemsetD8Async, (Address, unsigned char, size_t, Handle))           \
   X(createEvent, cuEventCreate, (Handle *, unsigned))                          \
   X(recordEvent, cuEventRecord, (Handle, Handle))                              \
   X(waitForEvent, cuEventSynchronize, (Handle))                                \

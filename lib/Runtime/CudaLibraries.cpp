@@ -2,6 +2,7 @@
 
 #include "CudaLibraries.h"
 
+#include <array>
 #include <dlfcn.h>
 
 using namespace mlir::unmat;
@@ -85,7 +86,6 @@ namespace {
 
 struct TypeInfo {
   int storage, compute;
-  size_t bytes;
 };
 
 } // namespace
@@ -93,45 +93,47 @@ struct TypeInfo {
 static TypeInfo describe(ProductType type) {
   switch (type) {
   case ProductType::F16:
-    return {kF16, kComputeF32, 2};
+    return {kF16, kComputeF32};
   case ProductType::BF16:
-    return {kBF16, kComputeF32, 2};
+    return {kBF16, kComputeF32};
   case ProductType::F32:
-    return {kF32, kComputeF32, 4};
+    return {kF32, kComputeF32};
   case ProductType::TF32:
-    return {kF32, kComputeTf32, 4};
+    return {kF32, kComputeTf32};
   case ProductType::F64:
     break;
   }
-  return {kF64, kComputeF64, 8};
+  return {kF64, kComputeF64};
 }
 
 // cuBLAS is column-major, so it sees each matrix transposed, and is asked for
 // result^T = right^T left^T.
 int Cublas::enqueue(const abi::Product &product, Handle handle) const {
-  static constexpr float kFloats[] = {1, 0};
-  static constexpr double kDoubles[] = {1, 0};
-  bool isDouble = product.type == ProductType::F64;
-  const void *one = isDouble ? static_cast<const void *>(kDoubles) : kFloats;
-  const void *zero =
-      isDouble ? static_cast<const void *>(kDoubles + 1) : kFloats + 1;
+  static constexpr std::array<float, 2> kFloats = {0, 1};
+  static constexpr std::array<double, 2> kDoubles = {0, 1};
+  auto getScale = [&](int64_t value) {
+    return product.type == ProductType::F64
+               ? static_cast<const void *>(&kDoubles[value])
+               : &kFloats[value];
+  };
+  const void *one = getScale(1), *kept = getScale(product.accumulates);
   TypeInfo type = describe(product.type);
-  const abi::Product::Operand &first = product.right, &second = product.left;
+  int resultType = describe(product.resultType).storage;
+  const abi::Product::Matrix &first = product.right, &second = product.left,
+                             &result = product.result;
   int firstOp = first.isTransposed ? kTransposed : kAsItIs;
   int secondOp = second.isTransposed ? kTransposed : kAsItIs;
-  int64_t firstLead = first.isTransposed ? product.inner : product.columns;
-  int64_t secondLead = second.isTransposed ? product.rows : product.inner;
   if (product.batch == 1)
     return multiply(handle, firstOp, secondOp, product.columns, product.rows,
-                    product.inner, one, first.data, type.storage, firstLead,
-                    second.data, type.storage, secondLead, zero, product.result,
-                    type.storage, product.columns, type.compute, kAnyAlgorithm);
-  return multiplyBatch(handle, firstOp, secondOp, product.columns, product.rows,
-                       product.inner, one, first.data, type.storage, firstLead,
-                       first.batchStride, second.data, type.storage, secondLead,
-                       second.batchStride, zero, product.result, type.storage,
-                       product.columns, product.rows * product.columns,
-                       product.batch, type.compute, kAnyAlgorithm);
+                    product.inner, one, first.data, type.storage, first.stride,
+                    second.data, type.storage, second.stride, kept, result.data,
+                    resultType, result.stride, type.compute, kAnyAlgorithm);
+  return multiplyBatch(
+      handle, firstOp, secondOp, product.columns, product.rows, product.inner,
+      one, first.data, type.storage, first.stride, first.batchStride,
+      second.data, type.storage, second.stride, second.batchStride, kept,
+      result.data, resultType, result.stride, result.batchStride, product.batch,
+      type.compute, kAnyAlgorithm);
 }
 
 int Cublas::findOwnHandle(Handle stream, Handle &handle) {
@@ -142,14 +144,6 @@ int Cublas::findOwnHandle(Handle stream, Handle &handle) {
 }
 
 DeviceResult Cublas::enqueue(const abi::Product &product, Queue queue) {
-  if (product.inner == 0) {
-    const Driver &driver = Driver::get();
-    size_t bytes = describe(product.type).bytes * product.batch * product.rows *
-                   product.columns;
-    return driver.check(driver.fill(reinterpret_cast<Address>(product.result),
-                                    0, bytes, queue.stream),
-                        "clear an empty product");
-  }
   int status = 0;
   std::unique_lock lock(mutex, std::defer_lock);
   Handle handle = queue.cublas;

@@ -100,7 +100,8 @@ DeviceResult Executor::DeviceRun::enqueue(const abi::Launch &request) {
 }
 
 DeviceResult Executor::DeviceRun::enqueue(const abi::Product &product) {
-  if (product.batch == 0 || product.rows == 0 || product.columns == 0)
+  if (product.batch == 0 || product.rows == 0 || product.columns == 0 ||
+      product.inner == 0)
     return std::nullopt;
   return device.multiply(product, queue);
 }

@@ -122,7 +122,7 @@ def test_constants_are_on_the_device():
     assert run_program(program, *save_inputs(X[1:4]), CUDA).tolist() == [1, 4, 12]
 
 
-def run_product(subscripts, shapes, *flags, element="f32"):
+def run_product(subscripts, shapes, *flags, element="f32", target="sm_90+cublas"):
     """The plan is for the default sizes, so the product counts as large."""
     parts = subscripts.replace("->", ",").split(",")
     types = [f"tensor<{'?x' * len(part)}{element}>" for part in parts]
@@ -130,7 +130,7 @@ def run_product(subscripts, shapes, *flags, element="f32"):
       %r = unmat.einsum "{subscripts}" %a, %b : ({types[0]}, {types[1]}) -> {types[2]}
       return %r : {types[2]}
     }}""")
-    passes = ["--unmat-normalize", "--unmat-legalize-types", "--unmat-stream=cpu=sm_90"]
+    passes = ["--unmat-normalize", "--unmat-legalize-types", f"--unmat-stream=cpu={target}"]
     plan = write_program(succeed("unmat-opt", "program.mlir", *passes), "plan.mlir")
     generator = np.random.default_rng(0)
     arrays = [generator.integers(-4, 5, shape).astype(f"float{element[1:]}") for shape in shapes]
@@ -161,5 +161,5 @@ def test_an_empty_sum_needs_no_cublas():
 
 
 def test_without_cublas_the_own_kernel_runs():
-    assert run_product("ik,kj->ij", [(3, 4), (4, 5)], "--cublas=false") == []
+    assert run_product("ik,kj->ij", [(3, 4), (4, 5)], "--cublas=false", target="sm_90") == []
     assert read_log("launch")

@@ -48,7 +48,7 @@ llvm::Error TargetFlags::apply(CompileOptions &options,
                 : device                      ? getArchitecture(*device)
                                               : kDefaultArchitecture;
   std::optional<Target> target = Target::lookUp(options.cpu);
-  if (!target || !target->isGpu() || target->allowsTf32)
+  if (!target || !target->isGpu() || target->cpu != options.cpu)
     return makeError("--arch", "'" + options.cpu +
                                    "' is not an NVIDIA architecture from "
                                    "sm_80 on, such as sm_90");
@@ -57,8 +57,7 @@ llvm::Error TargetFlags::apply(CompileOptions &options,
     return makeError("--arch", device->getProperties().name + " is " +
                                    getArchitecture(*device) +
                                    ", and cannot run code for " + options.cpu);
-  if (tf32)
-    options.cpu += Target::kTf32Suffix;
-  options.cublas = device ? device->getProperties().hasCublas : cublas;
+  options.cpu = Target::nameGpu(
+      options.cpu, tf32, device ? device->getProperties().hasCublas : cublas);
   return llvm::Error::success();
 }

@@ -94,8 +94,11 @@ def is_recorded_in_a_graph(device: torch.device) -> None:
 
 def leaves_a_plain_product_to_cublas(device: torch.device) -> None:
     options.take_everything = True
-    inputs = [torch.randn(shape, device=device) for shape in ((129, 257), (2, 257, 257))]
-    compare(lambda a, b: a @ b.mT, inputs, has_gradients=False)
+    side = 2049 if device.type == "cuda" else 57
+    inputs = [torch.randn(shape, device=device) for shape in ((side, side), (2, side, side))]
+    with counted_regions() as calls:
+        compare(lambda a, b: a @ b.mT, inputs, has_gradients=False)
+    require(device.type != "cuda" or calls[0].uses_cublas, "cuBLAS was not called")
 
 
 def list_tasks() -> Iterator[tuple[str, Task]]:

@@ -40,7 +40,7 @@ def compile_with_unmat(function: Callable[..., Any]) -> Any:
 
 
 @contextlib.contextmanager
-def counted_regions() -> Iterator[list[object]]:
+def counted_regions() -> Iterator[list[Any]]:
     """Lists the calls that reach the GPU, and fails if any region falls back to PyTorch."""
     calls: list[object] = []
     run = cuda.Gpu.run

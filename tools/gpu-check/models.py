@@ -95,7 +95,7 @@ def check_model(model: Model, device: torch.device) -> dict[str, Any]:
     """Requires results about as close to float64 as eager's are."""
     options.take_everything = device.type == "cpu"
     module, ids = build(model, device)
-    ids, distance = ids[:2, :512], CHECK["distance"]
+    ids, distance = ids[:2, :1024], CHECK["distance"]
     with counted_regions() as calls:
         got = make_step(module, ids, model.trains, compile_with_unmat)()
     plain = make_step(module, ids, model.trains, lambda f: f)()

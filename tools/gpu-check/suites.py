@@ -34,7 +34,7 @@ def load(name: str) -> Any:
 
 
 @contextlib.contextmanager
-def tensors_on(device: torch.device) -> Iterator[list[object]]:
+def tensors_on(device: torch.device) -> Iterator[list[Any]]:
     """Random numbers are still drawn on the CPU, so that a failure can be repeated there."""
 
     def moved(draw: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,8 +17,10 @@ struct Target {
   /// What passes assume when given no `cpu`, on every host.
   static constexpr const char *kDefaultCpu = "x86-64-v3";
 
-  /// After a GPU's name, lets f32 products round their factors to TF32.
-  static constexpr const char *kTf32Suffix = "+tf32";
+  /// The name of a GPU's architecture with its options, such as
+  /// "sm_90+tf32+cublas".
+  static std::string nameGpu(StringRef architecture, bool allowsTf32,
+                             bool hasCublas);
 
   /// Describes `cpu`: a name that LLVM knows for x86-64 or AArch64, "native",
   /// or an NVIDIA architecture from "sm_80" on. Returns nothing for any other
@@ -63,7 +65,17 @@ struct Target {
   int computeCapability = 0;
   /// The most shared memory that a block may ask for.
   int64_t sharedMemoryBytes = 0;
+  /// Whether f32 products may round their factors to TF32.
   bool allowsTf32 = false;
+  /// Whether matrix products may go to cuBLAS.
+  bool hasCublas = false;
+
+  /// The multiply-adds of a large matrix product that one multiprocessor does
+  /// in a cycle, by the type of the factors.
+  struct ProductRates {
+    double narrow, tf32, f32, f64;
+  };
+  ProductRates ownRates = {}, cublasRates = {};
 };
 
 } // namespace mlir::unmat

@@ -22,6 +22,9 @@ constexpr const char *kTensorCoresMark = "tensor_cores";
 constexpr const char *kInRunsMark = "in_runs";
 constexpr int kTensorCoreRun = 64;
 
+/// The `library_call` of a whole matrix product that is left to cuBLAS.
+constexpr const char *kCublasCall = "cublasGemmEx";
+
 } // namespace mlir::unmat
 
 #endif // UNMAT_ANALYSIS_TILEMARKS_H

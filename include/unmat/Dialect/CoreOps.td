@@ -186,13 +186,17 @@ def Unmat_StreamOp : Unmat_Op<"stream", [NoMemoryEffect, SingleBlock]> {
     The *axes* of a group are its ops' loop indices, joined wherever one op
     reads another, and numbered as a walk from the yielded values meets them.
     `tiles` has a tile size for each axis. Vector lanes run along the axis
-    `lanes`. `split 1 into 8` cuts that reduced axis into at most eight chunks,
+    `lanes`, in each op that is not unrolled along it. `split 1 into 8` cuts that reduced axis into at most eight chunks,
     which run in parallel and whose partial results are merged in order. If
     other results keep that axis and reduce a second one, there are no partial
     results: the chunks take the tiles of the second axis in rotation, and every
     result accumulates in place. Sums along the `ordered` axes add their terms
     one by one, never across lanes, so that an op which several streams
     recompute has the same bits in each.
+
+    `library` leaves the stream, which must be one matrix product, to cuBLAS.
+    Inside `unmat.strips`, and only there, `strips` has the length of a strip
+    along each axis, or 0 where the axis is not cut.
 
     ```mlir
     %r = unmat.stream tiles [64, 2, 512, 5] lanes 0 -> tensor<?x2xf32> {
@@ -204,19 +208,51 @@ def Unmat_StreamOp : Unmat_Op<"stream", [NoMemoryEffect, SingleBlock]> {
   let arguments = (ins DenseI64ArrayAttr:$tiles, OptionalAttr<I32Attr>:$lanes,
                        OptionalAttr<I32Attr>:$split,
                        DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$chunks,
-                       OptionalAttr<DenseI32ArrayAttr>:$ordered);
+                       OptionalAttr<DenseI32ArrayAttr>:$ordered,
+                       OptionalAttr<DenseI64ArrayAttr>:$strips, UnitAttr:$library);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    `tiles` $tiles (`lanes` $lanes^)? (`split` $split^ `into` $chunks)?
-    (`ordered` $ordered^)? `->` type($results) attr-dict-with-keyword $region
+    (`library` $library^)? (`strips` $strips^)? `tiles` $tiles (`lanes` $lanes^)?
+    (`split` $split^ `into` $chunks)? (`ordered` $ordered^)?
+    `->` type($results) attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;
 }
 
+def Unmat_StripsOp : Unmat_Op<"strips", [NoMemoryEffect, SingleBlock]> {
+  let summary = "A loop that runs several streams on one strip at a time";
+  let description = [{
+    The op means what its region means. Its streams cut the same axes into
+    strips, and all of them run on one strip before any runs on the next. A
+    result of a stream that the loop does not yield is a *panel*: only its
+    current strip is ever in memory. A yielded result either keeps a cut axis,
+    and is written a strip at a time, or is a reduction along it, which the
+    strips accumulate and no stream in the loop may read.
+
+    ```mlir
+    %out = unmat.strips -> tensor<4096x64xf32> {
+      %scores = unmat.stream strips [128, 0, 0] tiles [64, 512, 64]
+          -> tensor<4096x32768xf32> {
+        ...
+      }
+      %rows = unmat.stream strips [128, 0, 0] tiles [64, 64, 512]
+          -> tensor<4096x64xf32> {
+        ...
+      }
+      unmat.yield %rows : tensor<4096x64xf32>
+    }
+    ```
+  }];
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "`->` type($results) attr-dict-with-keyword $region";
+  let hasRegionVerifier = 1;
+}
+
 def Unmat_YieldOp : Unmat_Op<"yield", [Pure, Terminator,
-                                       ParentOneOf<["MapOp", "StreamOp"]>]> {
-  let summary = "Ends the region of a map or a stream";
+                                       ParentOneOf<["MapOp", "StreamOp", "StripsOp"]>]> {
+  let summary = "Ends the region of a map, a stream or a loop over strips";
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }

@@ -19,8 +19,6 @@ struct CompileOptions {
   bool strict = false;
   /// Whether passes explain themselves.
   bool remarks = false;
-  /// Whether a GPU leaves large plain products to cuBLAS.
-  bool cublas = false;
 };
 
 // The stages, in order. Each takes a pass manager on a module.

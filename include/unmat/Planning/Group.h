@@ -192,8 +192,9 @@ public:
   static std::unique_ptr<Group> build(StreamOp stream, SizeHints &hints);
 
   /// Makes the group compute one strip, of `sizes[axis]` elements along each
-  /// axis for which that is not 0. A panel has a dimension for each axis, and
-  /// the strips' come last.
+  /// axis for which that is not 0. A panel has a dimension for each axis. Rows
+  /// that are cut, such as (batch, tokens) of (batch, tokens, words), change
+  /// places with their columns, since a strip's length suits vectors.
   void cutIntoStrips(ArrayRef<int64_t> sizes,
                      function_ref<bool(Value)> isPanel);
   /// The size of a strip along each axis, as `cutIntoStrips` takes them.

@@ -17,9 +17,10 @@ struct Kernel {
   Tiling tiling;
   /// The op that needs the roots, before which the kernel runs.
   Operation *before = nullptr;
-  /// Kernels run in this order, and join only with their equals. The odd
-  /// sections are loops over strips.
+  /// Kernels run in this order, and join only with their equals.
   unsigned section = 0;
+  /// The loop over strips that makes up the section, if one does.
+  std::shared_ptr<StripLoop> loop = nullptr;
 };
 
 /// The fastest tilings on one target, by `Tiler::getSignature`. Programs repeat
@@ -29,11 +30,13 @@ using TilingCache = std::map<std::vector<uint64_t>, std::optional<Tiling>>;
 /// Makes a kernel for each stored op, then joins those that share work or feed
 /// one another wherever that costs less. Returns them in an order that can run.
 /// Fails, and sets `tooComplex` to a kernel's ops, if they cannot be scheduled.
-/// Fails too if a panel's readers cannot share strips of at most `panelBytes`.
-FailureOr<std::vector<Kernel>>
-formKernels(Block &block, const Storage &storage, const Target &target,
-            SizeHints &hints, TilingCache &tilings, double panelBytes,
-            SmallVector<CoreOp> &tooComplex);
+/// Fails too if a panel's readers cannot share the strips of `overrides`.
+FailureOr<std::vector<Kernel>> formKernels(Block &block, const Storage &storage,
+                                           const StorageOverrides &overrides,
+                                           const Target &target,
+                                           SizeHints &hints,
+                                           TilingCache &tilings,
+                                           SmallVector<CoreOp> &tooComplex);
 
 /// The large products that several of `kernels` read, and that would cost much
 /// to recompute for each. The costliest come first.

@@ -48,6 +48,8 @@ struct Schedule {
   int64_t chunks = 1;
   /// Sums along these axes add their terms one by one, never across lanes.
   AxisSet ordered;
+  /// Whether cuBLAS computes the group, as one tile.
+  bool isLibrary = false;
 };
 
 /// The terms that one lane adds in a row. A longer sum is a sum of such blocks,

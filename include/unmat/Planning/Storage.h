@@ -6,6 +6,7 @@
 #include "unmat/Analysis/Extents.h"
 #include "unmat/Analysis/Target.h"
 #include "unmat/Dialect/CoreOps.h"
+#include "unmat/Planning/Strips.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace mlir::unmat {
@@ -27,6 +28,7 @@ enum class StorageReason : uint8_t {
   // By cost, which a budget overrules.
   SmallReduction,
   CostlyToRecompute,
+  Library,
 };
 
 inline bool isByCost(StorageReason reason) {
@@ -43,7 +45,9 @@ struct StorageOverrides {
   /// To keep a group within what can be compiled.
   DenseSet<Operation *> stored;
   /// To compute a product once, for kernels that then run strip by strip.
-  DenseSet<Operation *> panels;
+  DenseMap<Operation *, StripChoice> panels;
+  /// The reductions of panels, which the strips may accumulate into.
+  DenseSet<Operation *> accumulated;
 };
 
 using Storage = llvm::MapVector<Operation *, StorageReason>;

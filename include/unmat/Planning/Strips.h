@@ -14,24 +14,30 @@
 //     byRow[strip] = exp(panel) / norm[strip] @ c          a kernel
 //     byColumn    += (exp(panel) / norm[strip]).T @ d      a kernel
 //
-// Each kernel is an ordinary one, whose group is cut down to a strip. Its
-// stream has the attribute `strips`, with a size for each axis, or 0 where the
-// axis is not cut. A stream with the attribute `panel` starts a loop, and its
-// first result is the panel. The streams with `strips` right after it follow.
+// Each kernel is an ordinary one, whose group is cut down to a strip. Other
+// large values that the kernels pass on are panels too. In the IR, the loop is
+// an `unmat.strips`.
 
 #include "unmat/Planning/Group.h"
 
 namespace mlir::unmat {
 
-/// Empty unless `stream` is in a loop over strips.
-ArrayRef<int64_t> getStripSizes(StreamOp stream);
-void markStrips(StreamOp stream, const Group &group);
-
 /// Whether `value` is the result of a stream that exists a strip at a time.
 bool isPanel(Value value);
+/// The result of the loop that yields `value`, or else `value`.
+Value getOutsideLoop(Value value);
+/// The value that a loop yields for `value`, or else `value`.
+Value getInsideLoop(Value value);
 
-/// The bytes of the panel that `group` writes, or 0.
-double getPanelBytes(const Group &group);
+/// The bytes of the panel that `store` writes, or 0.
+double getPanelBytes(const Group &group, const Node &store);
+
+/// How a loop is to cut its first panel.
+struct StripChoice {
+  double panelBytes;
+  /// Whether the innermost axes are the first to be cut, and not the outermost.
+  bool cutsInnermost;
+};
 
 /// Follows one axis of a panel through the kernels of its loop, in order.
 class StripTracker {
@@ -59,15 +65,16 @@ private:
 /// The planner's choice of strips for one loop.
 class StripLoop {
 public:
-  /// `groups` are the loop's kernels in order, and the first root of the first
-  /// is the panel. Fails if no strips suit them all within `panelBytes`.
+  /// `groups` are the loop's kernels in order, and the first writes the first
+  /// of `panels`. Fails if no strips suit them all.
   static std::optional<StripLoop> choose(ArrayRef<const Group *> groups,
-                                         double panelBytes);
+                                         ArrayRef<Value> panels,
+                                         StripChoice choice);
 
   /// Cuts down one of those groups, or the join of several, if it can be.
   LogicalResult cut(Group &group);
 
-  Value getPanel() const { return panel; }
+  bool hasPanel(Value value) const { return llvm::is_contained(panels, value); }
 
 private:
   struct Cut {
@@ -75,7 +82,7 @@ private:
     int64_t size;
   };
 
-  Value panel;
+  SmallVector<Value, 2> panels;
   SmallVector<Cut, 2> cuts;
 };
 

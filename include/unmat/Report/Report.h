@@ -8,7 +8,7 @@
 
 namespace mlir::unmat {
 
-/// docs/plans.md says how everything here is counted. All text is valid UTF-8
+/// docs/programs.md says how all of this is counted. All text is valid UTF-8
 /// with no control characters.
 struct Report {
   enum class Fate : uint8_t { Input, Result, Stored, Streamed, Eliminated };
@@ -62,6 +62,8 @@ struct Report {
     double operations = 0, tasks = 0;
     /// The tasks run once for each, in turn with those of other kernels.
     double strips = 1;
+    /// Whether it is a call of cuBLAS.
+    bool isInLibrary = false;
     /// For each thread or a GPU's block, and for the partial results of a split
     /// reduction.
     double scratchBytes = 0, partialBytes = 0;

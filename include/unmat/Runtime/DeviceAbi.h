@@ -48,21 +48,25 @@ struct Launch {
 
 enum class ProductType : int64_t { F16, BF16, F32, TF32, F64 };
 
-/// `result[b] = left[b] @ right[b]` for each b of a batch, with a dense
-/// row-major result. Narrow floats accumulate in f32.
+/// `result[b] = left[b] @ right[b]` for each b of a batch. Narrow floats
+/// accumulate in f32. A product with no terms leaves the result as it is.
 struct Product {
-  struct Operand {
-    const void *data;
-    /// Whether the matrix is column-major. Either way it is dense.
+  struct Matrix {
+    void *data;
+    /// Whether the matrix is column-major, which the result never is.
     int64_t isTransposed;
+    /// The elements from one row to the next, or else from one column.
+    int64_t stride;
     /// In elements. It is 0 for an operand that the batch shares.
     int64_t batchStride;
   };
 
-  ProductType type;
+  /// The result has the type of the factors, or f32 if they are narrow.
+  ProductType type, resultType;
+  /// Whether the product is added to the result.
+  int64_t accumulates;
   int64_t batch, rows, columns, inner;
-  Operand left, right;
-  void *result;
+  Matrix left, right, result;
 };
 
 /// The calls queue work in order, unless `host.status` is not kSuccess. One

@@ -1,16 +1,15 @@
-//===- CallCublas.cpp - Leaves large plain products to cuBLAS -------------===//
+//===- CallCublas.cpp - Matrix products become calls of cuBLAS ------------===//
 
+#include "../Common/Stage.h"
 #include "../Common/View.h"
 #include "Launches.h"
-#include "PlainProduct.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "unmat/Analysis/Extents.h"
+#include "unmat/Analysis/TileMarks.h"
 #include "unmat/Codegen/GPU/Passes.h"
+#include "unmat/Planning/MatrixProduct.h"
 #include "unmat/Runtime/DeviceAbi.h"
 
 namespace mlir::unmat {
@@ -21,45 +20,47 @@ namespace mlir::unmat {
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::codegen;
+using Axes = MatrixSides::Axes;
 
-/// Below these, a product is bound by memory or by its launch.
-static constexpr double kMinSide = 32;
-static constexpr double kMinMultiplications = 1 << 24;
+namespace {
 
-static bool isLarge(const PlainProduct &product, SizeHints &hints) {
-  auto estimate = [&](ArrayRef<OpFoldResult> factors) {
-    double size = 1;
-    for (OpFoldResult factor : factors)
-      size *= static_cast<double>(hints.estimate(factor));
+/// An operand or the result of a product.
+struct Matrix {
+  /// The elements from one index of `side` to the next, or 0 if it lacks those.
+  Value getStride(Emitter &b, const Axes &side) const {
+    const unsigned *last =
+        side.empty() ? loops.end() : llvm::find(loops, side.back());
+    return last == loops.end()
+               ? makeI64(b, 0)
+               : toI64(b, view.dimensions[last - loops.begin()].stride);
+  }
+
+  Value getSize(Emitter &b, const Axes &side) const {
+    Value size = makeI64(b, 1);
+    for (auto [loop, dimension] : llvm::zip_equal(loops, view.dimensions))
+      if (llvm::is_contained(side, loop))
+        size = multiply(b, size, toI64(b, dimension.size));
     return size;
-  };
-  double rows = estimate(product.rows), columns = estimate(product.columns);
-  double inner = estimate(product.inner);
-  return std::min({rows, columns, inner}) >= kMinSide &&
-         estimate(product.batch) * rows * columns * inner >=
-             kMinMultiplications;
-}
+  }
 
-/// Whether another stream may hold a copy of the product, whose bits must then
-/// be the same as here.
-static bool isRecomputed(const PlainProduct &product, StreamOp own) {
-  if (ContractOp(product.contract).getPin() == Pin::Repeated)
-    return true;
-  auto reads = [](StreamOp stream, Value tensor) {
-    return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
-      return stream->isAncestor(user);
-    });
-  };
-  return llvm::any_of(own->getBlock()->getOps<StreamOp>(), [&](StreamOp other) {
-    return other != own && reads(other, product.left.tensor) &&
-           reads(other, product.right.tensor) &&
-           llvm::any_of(other.getOps<ContractOp>(), [&](ContractOp contract) {
-             return contract.getLoc() == product.contract->getLoc();
-           });
-  });
-}
+  /// The words of an abi::Product::Matrix.
+  SmallVector<Value> describe(Emitter &b, const Axes &batch, const Axes &rows,
+                              const Axes &columns) const {
+    bool isTransposed = loops.back() == rows.back();
+    return {getAddress(b, memref), makeI64(b, isTransposed),
+            getStride(b, isTransposed ? columns : rows), getStride(b, batch)};
+  }
 
-static abi::ProductType getProductType(Type element, const Target &target) {
+  Value memref;
+  View view;
+  /// The loop that indexes each dimension.
+  Axes loops;
+};
+
+} // namespace
+
+static abi::ProductType getProductType(Value memref, const Target &target) {
+  Type element = getElementTypeOrSelf(memref);
   if (element.isF32())
     return target.allowsTf32 ? abi::ProductType::TF32 : abi::ProductType::F32;
   if (element.isF64())
@@ -67,83 +68,81 @@ static abi::ProductType getProductType(Type element, const Target &target) {
   return element.isF16() ? abi::ProductType::F16 : abi::ProductType::BF16;
 }
 
-static MemRefType getBufferType(Value tensor) {
-  auto type = cast<RankedTensorType>(tensor.getType());
-  return MemRefType::get(type.getShape(), type.getElementType());
-}
-
-static Value multiplyAll(Emitter &b, ArrayRef<OpFoldResult> factors) {
-  Value size = makeI64(b, 1);
-  for (OpFoldResult factor : factors)
-    size = multiply(b, size, toI64(b, factor));
-  return size;
-}
-
-static Value allocateResult(Emitter &b, StreamOp stream) {
-  Value yielded = stream.getRegion().front().getTerminator()->getOperand(0);
-  auto root = yielded.getDefiningOp<CoreOp>();
-  SmallVector<OpFoldResult> extents = root.getExtents();
-  MemRefType type = getBufferType(stream.getResult(0));
-  SmallVector<Value> sizes;
-  for (auto [dimension, factors] :
-       llvm::enumerate(root.getResultMap().getDims())) {
-    if (!type.isDynamicDim(dimension))
-      continue;
-    Extent size;
-    for (unsigned index : factors)
-      size = size * Extent::of(extents[index]);
-    sizes.push_back(getValueOrCreateConstantIndexOp(
-        b, b.getLoc(), size.materialize(b, b.getLoc())));
+/// cuBLAS can overwrite its result, so a fill just before it is needed only if
+/// the sum has no terms. Returns whether there was such a fill.
+static bool takeOverFill(Emitter &b, linalg::FillOp fill, Value result,
+                         Value terms) {
+  if (!fill || fill.getOutputs().front() != result ||
+      !matchPattern(fill.value(), m_PosZeroFloat()))
+    return false;
+  if (matchPattern(terms, m_NonZero())) {
+    fill.erase();
+    return true;
   }
-  return memref::AllocOp::create(b, type, sizes);
+  Value isEmpty =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::eq, terms, makeI64(b, 0));
+  fill->moveBefore(
+      scf::IfOp::create(b, isEmpty, /*withElseRegion=*/false).thenYield());
+  return true;
 }
 
-static void replace(StreamOp stream, const PlainProduct &product,
-                    const Target &target) {
-  Emitter b(stream.getLoc(), stream);
-  Value result = stream.getResult(0);
-  Value rows = multiplyAll(b, product.rows);
-  Value columns = multiplyAll(b, product.columns);
-  Value inner = multiplyAll(b, product.inner);
-  // In the order of abi::Product.
-  SmallVector<Value> words{
-      makeI64(b, llvm::to_underlying(
-                     getProductType(getElementTypeOrSelf(result), target))),
-      multiplyAll(b, product.batch), rows, columns, inner};
-  for (auto [operand, side] :
-       {std::pair(product.left, rows), std::pair(product.right, columns)}) {
-    Value buffer = bufferization::ToBufferOp::create(
-        b, getBufferType(operand.tensor), operand.tensor, /*read_only=*/true);
-    words.append(
-        {getAddress(b, buffer), makeI64(b, operand.isTransposed),
-         operand.isBatched ? multiply(b, side, inner) : makeI64(b, 0)});
-  }
-  Value buffer = allocateResult(b, stream);
-  words.push_back(getAddress(b, buffer));
-
-  auto module = stream->getParentOfType<ModuleOp>();
+static void callMultiply(Emitter &b, ModuleOp module, ValueRange words) {
   auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(kMultiplyName);
   if (!callee) {
     auto top = Emitter::atBlockBegin(module.getLoc(), module.getBody());
     callee = LLVM::LLVMFuncOp::create(
         top, kMultiplyName,
-        LLVM::LLVMFunctionType::get(
-            LLVM::LLVMVoidType::get(b.getContext()),
-            llvm::to_vector(ValueRange(words).getTypes())));
+        LLVM::LLVMFunctionType::get(LLVM::LLVMVoidType::get(b.getContext()),
+                                    llvm::to_vector(words.getTypes())));
   }
   LLVM::CallOp::create(b, callee, words);
-  result.replaceAllUsesWith(bufferization::ToTensorOp::create(
-      b, result.getType(), buffer, /*restrict=*/true, /*writable=*/true));
-  stream.erase();
 }
 
-static LogicalResult checkIsPlanned(ModuleOp module) {
-  for (auto function : module.getOps<func::FuncOp>())
-    for (Operation &op : function.getOps())
-      if (isa_and_present<UnmatDialect>(op.getDialect()) &&
-          !isa<StreamOp, RequireOp>(op))
-        return op.emitOpError("has no plan; expected the output of "
-                              "--unmat-stream");
+static LogicalResult replace(linalg::GenericOp op, const Target &target) {
+  auto refuse = [&] {
+    return op.emitOpError(
+        "names cuBLAS, but is not a matrix product of buffers; "
+        "expected the output of --unmat-bufferize");
+  };
+  if (!op.hasPureBufferSemantics() || op.getNumDpsInputs() != 2 ||
+      op.getNumDpsInits() != 1 ||
+      !llvm::all_of(op.getIndexingMapsArray(),
+                    [](AffineMap map) { return map.isProjectedPermutation(); }))
+    return refuse();
+  auto fill = dyn_cast_if_present<linalg::FillOp>(op->getPrevNode());
+  Emitter b(op.getLoc(), op);
+  SmallVector<Matrix, 3> matrices;
+  for (auto [memref, map] :
+       llvm::zip_equal(op->getOperands(), op.getIndexingMapsArray()))
+    matrices.push_back(
+        {memref, resolveView(b, memref),
+         llvm::map_to_vector<4>(map.getResults(), [](AffineExpr loop) {
+           return cast<AffineDimExpr>(loop).getPosition();
+         })});
+  std::optional<MatrixSides> sides = MatrixSides::match(
+      matrices[0].loops, matrices[1].loops, matrices[2].loops);
+  if (!sides)
+    return refuse();
+  const auto &[batch, rows, columns, inner, isSwapped] = *sides;
+  const Matrix &left = matrices[isSwapped ? 1 : 0];
+  const Matrix &right = matrices[isSwapped ? 0 : 1], &result = matrices[2];
+
+  Value terms = left.getSize(b, inner);
+  bool accumulates = !takeOverFill(b, fill, result.memref, terms);
+  // In the order of abi::Product.
+  SmallVector<Value> words{
+      makeI64(b, llvm::to_underlying(getProductType(left.memref, target))),
+      makeI64(b, llvm::to_underlying(getProductType(result.memref, target))),
+      makeI64(b, accumulates),
+      result.getSize(b, batch),
+      result.getSize(b, rows),
+      result.getSize(b, columns),
+      terms};
+  words.append(left.describe(b, batch, rows, inner));
+  words.append(right.describe(b, batch, inner, columns));
+  words.append(result.describe(b, batch, rows, columns));
+  callMultiply(b, op->getParentOfType<ModuleOp>(), words);
+  op.erase();
   return success();
 }
 
@@ -154,20 +153,16 @@ struct CallCublasPass : unmat::impl::UnmatCallCublasBase<CallCublasPass> {
 
   void runOnOperation() override {
     std::optional<Target> target = lookUpTarget(arch, getOperation());
-    if (!target || failed(checkIsPlanned(getOperation())))
+    if (!target || failed(checkOnlyUpstreamOps(getOperation())))
       return signalPassFailure();
-    // The sizes of a product's result can be estimated only while it is one.
-    SmallVector<std::pair<StreamOp, PlainProduct>, 0> found;
-    SizeHints hints;
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      for (auto stream : function.getOps<StreamOp>())
-        if (auto product = PlainProduct::match(stream);
-            product && isLarge(*product, hints) &&
-            !isRecomputed(*product, stream))
-          found.emplace_back(stream, *product);
-    // Last first, since a product may refer to the result of an earlier one.
-    for (auto &[stream, product] : llvm::reverse(found))
-      replace(stream, product, *target);
+    SmallVector<linalg::GenericOp> products;
+    getOperation().walk([&](linalg::GenericOp op) {
+      if (op.getLibraryCall() == kCublasCall)
+        products.push_back(op);
+    });
+    for (linalg::GenericOp op : products)
+      if (failed(replace(op, *target)))
+        return signalPassFailure();
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "Kernel.h"
 
+#include "LibraryProduct.h"
 #include "Masks.h"
 #include "Scalars.h"
 #include "ScatterTiles.h"
@@ -263,23 +264,33 @@ Value unmat::createRoot(ImplicitLocOpBuilder &builder, const Nest &nest,
   return emitAuxiliary(builder, nest, CoreOp(fill));
 }
 
-Value unmat::joinFactors(ImplicitLocOpBuilder &builder, const Node &store,
-                         Value factored) {
+SmallVector<ReassociationIndices> unmat::getFactorGroups(const FactorMap &map) {
   SmallVector<ReassociationIndices> groups;
   int64_t next = 0;
-  for (const Factors &dim : store.map.getDims()) {
+  for (const Factors &dim : map.getDims()) {
     int64_t first = next;
     next += std::max<int64_t>(static_cast<int64_t>(dim.size()), 1);
     groups.push_back(llvm::to_vector<2>(llvm::seq(first, next)));
   }
-  if (next != store.map.getRank())
-    factored = tensor::CollapseShapeOp::create(builder, factored, groups);
+  return groups;
+}
+
+Value unmat::joinFactors(ImplicitLocOpBuilder &builder, const Node &store,
+                         Value factored) {
+  if (getFactoredLayout(store.map).size() != store.map.getRank())
+    factored = tensor::CollapseShapeOp::create(builder, factored,
+                                               getFactorGroups(store.map));
   return builder.createOrFold<tensor::CastOp>(store.tensor.getType(), factored);
 }
 
 SmallVector<Value> unmat::emitKernel(ImplicitLocOpBuilder &builder,
                                      const Nest &nest,
                                      ArrayRef<Value> destinations) {
+  if (nest.schedule.isLibrary)
+    return {emitLibraryProduct(builder, nest,
+                               destinations.empty()
+                                   ? createRoot(builder, nest, *nest.stores[0])
+                                   : destinations.front())};
   return KernelEmitter(builder, nest).run(destinations);
 }
 

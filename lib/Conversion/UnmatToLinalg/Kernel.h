@@ -3,6 +3,7 @@
 #ifndef UNMAT_LIB_CONVERSION_UNMATTOLINALG_KERNEL_H
 #define UNMAT_LIB_CONVERSION_UNMATTOLINALG_KERNEL_H
 
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 #include "mlir/IR/Builders.h"
 #include "unmat/Planning/Nest.h"
 
@@ -19,6 +20,9 @@ SmallVector<OpFoldResult> getFactoredSizes(Builder &builder, const Group &group,
 /// A new tensor for the root that `store` writes, filled if it has to be.
 Value createRoot(ImplicitLocOpBuilder &builder, const Nest &nest,
                  const Node &store);
+
+/// For each dimension of `map`, those of the factored tensor that make it up.
+SmallVector<ReassociationIndices> getFactorGroups(const FactorMap &map);
 
 /// Gives `factored` the type of the root that `store` writes.
 Value joinFactors(ImplicitLocOpBuilder &builder, const Node &store,

@@ -11,7 +11,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Conversion/Passes.h"
-#include "unmat/Planning/Strips.h"
+#include "unmat/Planning/MatrixProduct.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATLOWERSTREAMS
@@ -24,7 +24,7 @@ using namespace mlir::unmat;
 static LogicalResult verifyStage(ModuleOp module) {
   WalkResult walk =
       module.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
-        if (isa<StreamOp, RequireOp>(op))
+        if (isa<StreamOp, StripsOp, RequireOp>(op))
           return WalkResult::skip();
         if (!isa_and_present<UnmatDialect>(op->getDialect()))
           return WalkResult::advance();
@@ -40,12 +40,6 @@ static LogicalResult verifyStage(ModuleOp module) {
   return failure(walk.wasInterrupted());
 }
 
-static bool continuesLoop(StreamOp stream) {
-  auto before = dyn_cast_if_present<StreamOp>(stream->getPrevNode());
-  return before && !getStripSizes(before).empty() &&
-         !getStripSizes(stream).empty() && !isPanel(stream.getResult(0));
-}
-
 static FailureOr<PlannedStream> readPlan(StreamOp stream, const Target &target,
                                          SizeHints &hints) {
   std::unique_ptr<Group> group = Group::build(stream, hints);
@@ -56,11 +50,9 @@ static FailureOr<PlannedStream> readPlan(StreamOp stream, const Target &target,
     return stream.emitOpError()
            << "has " << stream.getTiles().size() << " tile sizes for "
            << group->axes.size() << " axes";
-  bool hasStrips =
-      !getStripSizes(stream).empty() || isPanel(stream.getResult(0));
-  if (hasStrips && (group->strips.empty() || target.isGpu()))
-    return stream.emitOpError(
-        "has strips, which need a CPU, a size for each axis, and one above 0");
+  if (stream.getLibrary() && !MatrixProduct::match(*group, target))
+    return stream.emitOpError("is left to cuBLAS, which needs a target with "
+                              "+cublas and one matrix product of floats");
   std::unique_ptr<Nest> nest =
       Nest::build(*group, Schedule::of(stream), target);
   if (!nest)
@@ -72,28 +64,29 @@ static FailureOr<PlannedStream> readPlan(StreamOp stream, const Target &target,
   return PlannedStream{stream, std::move(group), std::move(nest)};
 }
 
-/// Lowers one stream, or all those of a loop over strips.
-static LogicalResult lower(ArrayRef<StreamOp> streams, const Target &target,
+static LogicalResult lower(StreamOp stream, const Target &target,
+                           SizeHints &hints) {
+  FailureOr<PlannedStream> plan = readPlan(stream, target, hints);
+  if (failed(plan))
+    return failure();
+  ImplicitLocOpBuilder builder(stream.getLoc(), stream);
+  for (auto [root, result, factored] :
+       llvm::zip_equal(plan->group->roots, stream.getResults(),
+                       emitKernel(builder, *plan->nest)))
+    result.replaceAllUsesWith(joinFactors(builder, *root.store, factored));
+  return success();
+}
+
+static LogicalResult lower(StripsOp loop, const Target &target,
                            SizeHints &hints) {
   SmallVector<PlannedStream, 1> plans;
-  for (StreamOp stream : streams) {
+  for (StreamOp stream : loop.getOps<StreamOp>()) {
     FailureOr<PlannedStream> plan = readPlan(stream, target, hints);
     if (failed(plan))
       return failure();
     plans.push_back(std::move(*plan));
   }
-  auto &[first, group, nest] = plans.front();
-  if (group->strips.empty()) {
-    ImplicitLocOpBuilder builder(first.getLoc(), first);
-    for (auto [root, result, factored] : llvm::zip_equal(
-             group->roots, first.getResults(), emitKernel(builder, *nest)))
-      result.replaceAllUsesWith(joinFactors(builder, *root.store, factored));
-  } else if (failed(emitStrips(plans))) {
-    return failure();
-  }
-  for (StreamOp stream : llvm::reverse(streams))
-    stream.erase();
-  return success();
+  return emitStrips(loop, plans);
 }
 
 static void lowerRequire(RequireOp op) {
@@ -122,16 +115,18 @@ struct LowerStreamsPass : unmat::impl::UnmatLowerStreamsBase<LowerStreamsPass> {
     if (failed(verifyStage(module)))
       return failure();
 
-    SmallVector<StreamOp> streams;
-    module.walk([&](StreamOp stream) { streams.push_back(stream); });
+    SmallVector<Operation *> planned;
+    module.walk([&](Operation *op) {
+      if (isa<StreamOp, StripsOp>(op) && !isa<StripsOp>(op->getParentOp()))
+        planned.push_back(op);
+    });
     SizeHints hints;
-    for (ArrayRef<StreamOp> rest = streams; !rest.empty();) {
-      size_t count = 1;
-      while (count < rest.size() && continuesLoop(rest[count]))
-        ++count;
-      if (failed(lower(rest.take_front(count), *target, hints)))
+    for (Operation *op : planned) {
+      auto stream = dyn_cast<StreamOp>(op);
+      if (failed(stream ? lower(stream, *target, hints)
+                        : lower(cast<StripsOp>(op), *target, hints)))
         return failure();
-      rest = rest.drop_front(count);
+      op->erase();
     }
     module.walk(lowerRequire);
     module.walk([](func::FuncOp function) {

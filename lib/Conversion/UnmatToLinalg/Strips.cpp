@@ -21,23 +21,14 @@ findCuts(MutableArrayRef<PlannedStream> streams) {
   auto refuse = [](StreamOp stream) {
     return stream.emitOpError(
         "has strips that do not suit its ops: they must cut the same axes as "
-        "those of a panel just before, which only such streams read, and each "
-        "result must keep those axes or reduce them last");
+        "those of the streams before it, a panel must keep those axes, and any "
+        "other result must keep them or reduce them last");
   };
-  auto &[first, firstGroup, firstNest] = streams.front();
-  const Node &panel = *firstGroup->roots.front().store;
-  auto isInLoop = [&](Operation *user) {
-    return llvm::any_of(streams, [&](const PlannedStream &planned) {
-      return planned.stream->isAncestor(user);
-    });
-  };
-  auto isWrittenAsPanel = [](const Group::Root &root) {
-    return root.store->isPanel;
-  };
-  if (llvm::count_if(firstGroup->roots, isWrittenAsPanel) != 1 ||
-      !(firstGroup->strips - panel.dims).empty() ||
-      !llvm::all_of(first.getResult(0).getUsers(), isInLoop))
-    return refuse(first);
+  for (auto &[stream, group, nest] : streams)
+    for (const Group::Root &root : group->roots)
+      if (root.store->isPanel && !(group->strips - root.store->dims).empty())
+        return refuse(stream);
+  const Group *firstGroup = streams.front().group.get();
 
   // A group that is cut has forgotten how its ops address the panel.
   SizeHints hints;
@@ -49,10 +40,7 @@ findCuts(MutableArrayRef<PlannedStream> streams) {
   });
   SmallVector<Cut> cuts;
   SmallVector<AxisSet> found(streams.size());
-  for (unsigned factor : panel.map.flatten()) {
-    auto cut = static_cast<int>(factor);
-    if (!firstGroup->strips.contains(cut))
-      continue;
+  for (int cut : firstGroup->strips.list()) {
     StripTracker tracker;
     Cut &axes = cuts.emplace_back();
     for (auto [planned, whole, own] : llvm::zip_equal(streams, wholes, found)) {
@@ -166,12 +154,12 @@ static void hoistSizes(scf::ForOp loop) {
       [&](Operation *op, Region *) { op->moveBefore(loop); });
 }
 
-LogicalResult unmat::emitStrips(MutableArrayRef<PlannedStream> streams) {
+LogicalResult unmat::emitStrips(StripsOp op,
+                                MutableArrayRef<PlannedStream> streams) {
   FailureOr<SmallVector<Cut>> cuts = findCuts(streams);
   if (failed(cuts))
     return failure();
-  ImplicitLocOpBuilder builder(streams.front().stream.getLoc(),
-                               streams.front().stream);
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
   SmallVector<std::pair<const Node *, Value>> results;
   SmallVector<Value> starts;
   for (auto &[stream, group, nest] : streams) {
@@ -179,7 +167,7 @@ LogicalResult unmat::emitStrips(MutableArrayRef<PlannedStream> streams) {
          llvm::zip_equal(group->roots, stream.getResults())) {
       if (root.store->isPanel)
         continue;
-      results.emplace_back(root.store, result);
+      results.emplace_back(root.store, getOutsideLoop(result));
       starts.push_back(createRoot(builder, *nest, *root.store));
     }
   }

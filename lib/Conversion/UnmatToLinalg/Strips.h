@@ -14,9 +14,9 @@ struct PlannedStream {
   std::unique_ptr<Nest> nest;
 };
 
-/// Builds the loop over the strips of `streams`, and replaces the uses of all
-/// their results but the panel. Emits an error if they cannot share strips.
-LogicalResult emitStrips(MutableArrayRef<PlannedStream> streams);
+/// Builds the loop of `op`, whose `streams` these are, and replaces the uses of
+/// its results. Emits an error if they cannot share strips.
+LogicalResult emitStrips(StripsOp op, MutableArrayRef<PlannedStream> streams);
 
 } // namespace mlir::unmat
 

@@ -22,7 +22,7 @@ LogicalResult algebra::checkCoreOps(func::FuncOp function, StringRef pass) {
   for (Operation &op : function.getOps()) {
     bool isSurface =
         isa_and_present<UnmatDialect>(op.getDialect())
-            ? !isa<CoreOp, StreamOp, RequireOp, CheckedIndexOp>(op)
+            ? !isa<CoreOp, StreamOp, StripsOp, RequireOp, CheckedIndexOp>(op)
             : op.hasTrait<OpTrait::Elementwise>() &&
                   llvm::any_of(op.getResultTypes(), llvm::IsaPred<TensorType>);
     if (isSurface)
@@ -33,9 +33,9 @@ LogicalResult algebra::checkCoreOps(func::FuncOp function, StringRef pass) {
 }
 
 static LogicalResult checkStage(func::FuncOp function, StringRef pass) {
-  if (auto streams = function.getOps<StreamOp>(); !streams.empty())
-    return (*streams.begin())->emitError()
-           << "--" << pass << " runs before --unmat-stream";
+  for (Operation &op : function.getOps())
+    if (isa<StreamOp, StripsOp>(op))
+      return op.emitError() << "--" << pass << " runs before --unmat-stream";
   return checkCoreOps(function, pass);
 }
 

@@ -77,19 +77,22 @@ SmallVector<Value> Lowering::checkScatter(ContractOp op) {
   return all;
 }
 
-void Lowering::lowerCore(Operation *op) {
+SmallVector<Shape> Lowering::checkPlanned(Operation *op) {
+  if (auto core = dyn_cast<CoreOp>(op))
+    return checkCore(core);
+  Block &body = op->getRegion(0).front();
+  for (Operation &member : body.without_terminator())
+    for (auto [result, shape] :
+         llvm::zip_equal(member.getResults(), checkPlanned(&member)))
+      define(result, {result, shape});
   SmallVector<Shape> shapes;
-  if (auto stream = dyn_cast<StreamOp>(op)) {
-    for (CoreOp member : stream.getOps<CoreOp>())
-      for (auto [result, shape] :
-           llvm::zip_equal(member->getResults(), checkCore(member)))
-        define(result, {result, shape});
-    for (Value yielded : stream.getBody()->getTerminator()->getOperands())
-      shapes.push_back(getTensor(yielded).shape);
-  } else {
-    shapes = checkCore(cast<CoreOp>(op));
-  }
+  for (Value yielded : body.getTerminator()->getOperands())
+    shapes.push_back(getTensor(yielded).shape);
+  return shapes;
+}
 
+void Lowering::lowerCore(Operation *op) {
+  SmallVector<Shape> shapes = checkPlanned(op);
   auto contract = dyn_cast<ContractOp>(op);
   SmallVector<Value> positions =
       contract ? checkScatter(contract) : SmallVector<Value>();

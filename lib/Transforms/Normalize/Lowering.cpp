@@ -136,7 +136,7 @@ LogicalResult Lowering::lowerAny(Operation *op) {
 #define GET_OP_LIST
 #include "unmat/Dialect/SurfaceOps.cpp.inc"
             >([&](auto concrete) { lower(concrete); })
-      .Case<CoreOp, StreamOp>([&](Operation *) { lowerCore(op); })
+      .Case<CoreOp, StreamOp, StripsOp>([&](Operation *) { lowerCore(op); })
       .Default([&](Operation *) { lowerElementwise(op); });
   return success();
 }

@@ -66,6 +66,8 @@ private:
 
   // LowerCore.cpp
   void lower(RequireOp op);
+  /// The same as `checkCore`, for a core op, a stream or a loop over strips.
+  SmallVector<Shape> checkPlanned(Operation *op);
   void lowerCore(Operation *op);
   SmallVector<Shape> checkCore(CoreOp op);
   SmallVector<Value> checkScatter(ContractOp op);

@@ -56,7 +56,8 @@ static LogicalResult normalize(func::FuncOp function) {
   SmallVector<Block *> blocks;
   function.walk([&](Block *block) {
     Operation *owner = block->getParentOp();
-    if (owner == function || (!isa<StreamOp>(owner) && computesTensors(*block)))
+    if (owner == function ||
+        (!isa<StreamOp, StripsOp>(owner) && computesTensors(*block)))
       blocks.push_back(block);
   });
   for (Block *block : blocks)

@@ -23,7 +23,7 @@ using namespace mlir::unmat;
 static bool needsNormalizing(ModuleOp module) {
   auto visit = [](Operation *op) {
     bool isOurs = isa_and_present<UnmatDialect>(op->getDialect()) &&
-                  !isa<CoreOp, StreamOp>(op);
+                  !isa<CoreOp, StreamOp, StripsOp>(op);
     if ((isOurs || op->hasTrait<OpTrait::Elementwise>()) &&
         llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>))
       return WalkResult::interrupt();
@@ -45,7 +45,7 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
     return axis == kNoAxis ? IntegerAttr() : builder.getI32IntegerAttr(axis);
   };
   Location loc = kernel.roots.front().getLoc();
-  builder.setInsertionPoint(kernel.before);
+  OpBuilder::InsertionGuard guard(builder);
   auto stream = StreamOp::create(
       builder, loc, ValueRange(kernel.roots).getTypes(),
       builder.getDenseI64ArrayAttr(schedule.tiles), getAxisAttr(schedule.lanes),
@@ -55,8 +55,10 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
           : builder.getI32IntegerAttr(static_cast<int32_t>(schedule.chunks)),
       schedule.ordered.empty()
           ? DenseI32ArrayAttr()
-          : builder.getDenseI32ArrayAttr(schedule.ordered.list()));
-  markStrips(stream, *kernel.group);
+          : builder.getDenseI32ArrayAttr(schedule.ordered.list()),
+      kernel.loop ? builder.getDenseI64ArrayAttr(kernel.group->getStripSizes())
+                  : DenseI64ArrayAttr(),
+      schedule.isLibrary ? builder.getUnitAttr() : UnitAttr());
 
   builder.createBlock(&stream.getRegion());
   IRMapping mapping;
@@ -71,12 +73,42 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
   return stream;
 }
 
+static void createLoop(OpBuilder &builder, ArrayRef<Kernel> kernels,
+                       IRMapping &stored) {
+  SmallVector<Value> roots;
+  for (const Kernel &kernel : kernels)
+    for (Value root : kernel.roots)
+      if (!kernel.loop->hasPanel(root))
+        roots.push_back(root);
+  Location loc = kernels.front().roots.front().getLoc();
+  auto loop = StripsOp::create(builder, loc, ValueRange(roots).getTypes());
+  builder.createBlock(&loop.getRegion());
+  for (const Kernel &kernel : kernels)
+    stored.map(kernel.roots,
+               createStream(builder, kernel, stored).getResults());
+  YieldOp::create(builder, loc, llvm::map_to_vector(roots, [&](Value root) {
+                    return stored.lookup(root);
+                  }));
+  stored.map(roots, loop.getResults());
+}
+
 static void applyPlan(Block &block, const BlockPlan &plan) {
   OpBuilder builder(block.getParentOp());
   IRMapping stored;
-  for (const Kernel &kernel : plan.kernels)
-    stored.map(kernel.roots,
-               createStream(builder, kernel, stored).getResults());
+  for (ArrayRef<Kernel> rest = plan.kernels; !rest.empty();) {
+    const Kernel &first = rest.front();
+    builder.setInsertionPoint(first.before);
+    if (!first.loop) {
+      stored.map(first.roots,
+                 createStream(builder, first, stored).getResults());
+      rest = rest.drop_front();
+      continue;
+    }
+    ArrayRef<Kernel> members = rest.take_while(
+        [&](const Kernel &kernel) { return kernel.loop == first.loop; });
+    createLoop(builder, members, stored);
+    rest = rest.drop_front(members.size());
+  }
   for (const Kernel &kernel : plan.kernels)
     for (Value root : kernel.roots)
       root.replaceAllUsesWith(stored.lookup(root));
@@ -86,13 +118,14 @@ static void applyPlan(Block &block, const BlockPlan &plan) {
 static void explainStorage(const BlockPlan &plan) {
   SizeHints hints;
   for (const Kernel &kernel : plan.kernels) {
-    for (Value root : kernel.roots) {
+    for (auto [root, own] :
+         llvm::zip_equal(kernel.roots, kernel.group->roots)) {
       if (isReturned(root))
         continue;
       StorageReason reason = plan.storage.lookup(root.getDefiningOp());
       bool isWhole = reason != StorageReason::Panel;
-      double bytes =
-          isWhole ? hints.estimateBytes(root) : getPanelBytes(*kernel.group);
+      double bytes = isWhole ? hints.estimateBytes(root)
+                             : getPanelBytes(*kernel.group, *own.store);
       emitRemark(root.getLoc())
           << (isWhole ? "stored whole (" : "stored in strips (")
           << formatBytes(bytes) << "), because " << describe(reason);
@@ -138,10 +171,13 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
     module.walk(isolateResults);
     SmallVector<Block *> blocks;
     module.walk([&](Block *block) {
-      if (isa<StreamOp>(block->getParentOp()))
+      if (isa<StreamOp, StripsOp>(block->getParentOp()))
         return;
       eraseDeadOps(*block);
-      chooseLayouts(*block);
+      if (target->hasCublas)
+        prepareForCublas(*block);
+      else
+        chooseLayouts(*block);
       // A budget could not take the copy back.
       if (!bytes)
         transposeTables(*block);

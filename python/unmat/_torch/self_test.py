@@ -12,9 +12,9 @@ from .._errors import Error
 _PROGRAM = """
 func.func @main(%a: tensor<301x5xf32>, %b: tensor<5x203xf32>, %c: tensor<203x2xf32>,
                 %x: tensor<70x72xf16>, %y: tensor<72x136xf16>, %v: tensor<40001xf32>,
-                %p: tensor<129x261xf32>, %q: tensor<2x255x261xf32>)
+                %p: tensor<?x?xf32>, %q: tensor<2x?x?xf32>)
     -> (tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<40001xf32>, tensor<16xf32>,
-        tensor<2x129x255xf32>) {
+        tensor<2x?x?xf32>) {
   %s = unmat.matmul %a, %b : (tensor<301x5xf32>, tensor<5x203xf32>) -> tensor<301x203xf32>
   %e = math.exp %s : tensor<301x203xf32>
   %skinny = unmat.matmul %e, %c : (tensor<301x203xf32>, tensor<203x2xf32>) -> tensor<301x2xf32>
@@ -28,12 +28,14 @@ func.func @main(%a: tensor<301x5xf32>, %b: tensor<5x203xf32>, %c: tensor<203x2xf
   %binned = unmat.scatter_add %zeros, %bins, %v axis 0
       : (tensor<16xf32>, tensor<40001xi64>, tensor<40001xf32>) -> tensor<16xf32>
   %plain = unmat.einsum "ik,bjk->bij" %p, %q
-      : (tensor<129x261xf32>, tensor<2x255x261xf32>) -> tensor<2x129x255xf32>
+      : (tensor<?x?xf32>, tensor<2x?x?xf32>) -> tensor<2x?x?xf32>
   return %skinny, %fat, %long, %running, %binned, %plain
       : tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<40001xf32>, tensor<16xf32>,
-        tensor<2x129x255xf32>
+        tensor<2x?x?xf32>
 }
 """
+#: The last product is planned for large extents, and so goes to cuBLAS even at these.
+_SHAPES = ((301, 5), (5, 203), (203, 2), (70, 72), (72, 136), (40001,), (37, 45), (2, 29, 45))
 _DTYPES = {"f16": torch.float16, "f32": torch.float32}
 #: Relative to each element. All the terms are positive.
 _TOLERANCES = {torch.float16: 2e-3, torch.float32: 2e-5}
@@ -47,7 +49,7 @@ def _expect(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
         "a long sum": v @ v,
         "a long scan": v.cumsum(0),
         "a scatter": v.new_zeros(16).scatter_add(0, (16 * v).long(), v),
-        # Just large enough for cuBLAS, with one operand shared and the other transposed.
+        # One operand is shared, and the other transposed.
         "a large plain product": p @ q.mT,
     }
 
@@ -59,12 +61,12 @@ def run_self_test(
     program = Program(_PROGRAM, name="<self-test>", device=device)
     generator = torch.Generator(device="cpu").manual_seed(0)
     inputs = [
-        torch.rand(argument.shape, generator=generator, dtype=torch.float32, device="cpu").to(
+        torch.rand(shape, generator=generator, dtype=torch.float32, device="cpu").to(
             _DTYPES[argument.element]
         )
-        for argument in program.arguments
+        for shape, argument in zip(_SHAPES, program.arguments, strict=True)
     ]
-    call = program.prepare(tuple(tuple(tensor.shape) for tensor in inputs))
+    call = program.prepare(_SHAPES)
     results = [
         torch.full(shape, torch.nan, dtype=_DTYPES[result.element], device=place)
         for shape, result in zip(call.result_shapes, program.results, strict=True)

@@ -12,7 +12,7 @@ import pytest
 import torch
 import unmat
 from torch._subclasses.fake_tensor import FakeTensorMode
-from unmat._torch import cuda, options
+from unmat._torch import cuda, options, region
 
 sys.path.insert(0, str(Path(__file__).parents[3] / "tools/gpu-check"))
 import behaviour  # noqa: E402
@@ -25,7 +25,7 @@ MOCK = None
 if Path(os.environ["MOCK_CUDA"]).exists() and torch.version.cuda is None:
     MOCK = ctypes.CDLL(os.environ["MOCK_CUDA"])
 TASKS = dict(behaviour.list_tasks())
-SQUARE = """!matrix = tensor<256x256xf32>
+SQUARE = """!matrix = tensor<?x?xf32>
 func.func @main(%x: !matrix) -> !matrix {
   %square = unmat.matmul %x, %x : (!matrix, !matrix) -> !matrix
   return %square : !matrix
@@ -200,12 +200,15 @@ def test_only_a_plain_product_asks_for_pytorch_s_cublas(monkeypatch, tmp_path):
     x = torch.randint(-4, 5, (256, 256)).float()
     sums = unmat.compile(scaled_sums)(x)
     assert requests == []
-    product = unmat.compile(lambda x: x @ x.T)(x)
+    # A product that is worth a call of cuBLAS at its own size would take the mock too long.
+    square = unmat._binding.Program(SQUARE, device=cuda._gpus[CPU].device)
+    monkeypatch.setattr(region, "make_program", lambda *_: square)
+    product = unmat.compile(lambda x: x @ x)(x)
     MOCK.cuCtxSynchronize()
-    assert sums.equal(scaled_sums(x)) and product.equal(x @ x.T)
+    assert sums.equal(scaled_sums(x)) and product.equal(x @ x)
 
     # The workspace is freed, so the handle must not keep it for its next user.
-    call = unmat._binding.Program(SQUARE, device=cuda._gpus[CPU].device).prepare(((256, 256),))
+    call = square.prepare(((256, 256),))
     call.enqueue([x.data_ptr(), product.data_ptr()], 0, 77, handle.value)
     products = [line for line in (tmp_path / "log").read_text().splitlines() if "gemm" in line]
     assert [line.endswith("in a workspace") for line in products] == [True, False]

@@ -109,7 +109,8 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     cublasComputeType_t compute, cublasGemmAlgo_t) {
   bool isDouble = compute == CUBLAS_COMPUTE_64F;
   bool isTf32 = compute == CUBLAS_COMPUTE_32F_FAST_TF32;
-  require(Atype == Btype && Atype == Ctype &&
+  require(Atype == Btype &&
+              (Atype == Ctype || (Ctype == CUDA_R_32F && !isDouble)) &&
               isDouble == (Atype == CUDA_R_64F) &&
               (!isTf32 || Atype == CUDA_R_32F),
           "a supported combination of types");
@@ -119,7 +120,9 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     return isDouble ? *static_cast<const double *>(scale)
                     : *static_cast<const float *>(scale);
   };
-  require(readScale(alpha) == 1 && readScale(beta) == 0, "a plain product");
+  bool accumulates = readScale(beta) == 1;
+  require(readScale(alpha) == 1 && (accumulates || readScale(beta) == 0),
+          "a plain product");
   Matrices a{A, Atype, lda, strideA, transa}, b{B, Btype, ldb, strideB, transb};
   Matrices c{C, Ctype, ldc, strideC, CUBLAS_OP_N};
   a.check(count, m, k);
@@ -133,7 +136,7 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(
     for (int64_t element = 0; element < count * m * n; ++element) {
       int64_t row = element % m, column = element / m % n,
               batch = element / m / n;
-      double sum = 0;
+      double sum = accumulates ? c.read(batch, row, column) : 0;
       for (int64_t inner = 0; inner < k; ++inner)
         sum += a.read(batch, row, inner) * b.read(batch, inner, column);
       c.write(batch, row, column, sum);

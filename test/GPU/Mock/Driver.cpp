@@ -330,17 +330,6 @@ CUresult cuMemcpyDtoH(void *target, CUdeviceptr source, size_t bytes) {
   return copy(target, start, start, bytes);
 }
 
-CUresult cuMemsetD8Async(CUdeviceptr target, unsigned char value, size_t bytes,
-                         CUstream) {
-  auto *start = std::bit_cast<void *>(target);
-  require(isOnDevice(start, static_cast<long>(bytes)), "device memory");
-  enqueue([=] {
-    std::memset(start, value, bytes);
-    return CUDA_SUCCESS;
-  });
-  return CUDA_SUCCESS;
-}
-
 CUresult cuEventCreate(CUevent *event, unsigned) {
   requireContext();
   return answer(event, new CUevent_st());

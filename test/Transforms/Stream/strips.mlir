@@ -4,7 +4,8 @@
 // kernel can share the scores. A loop over strips of 16 MiB can.
 // RUN: unmat-opt %t/rows.mlir --unmat-stream 2>&1 | FileCheck %s --check-prefix=STRIPS
 // STRIPS:     remark: stored in strips (16.8 MB), because several kernels share each strip of it
-// STRIPS:     unmat.stream {{.*}} -> tensor<4096x32768xf32>{{.*}} attributes {panel, strips = array<i64: 128, 0, 0>}
+// STRIPS:     unmat.strips
+// STRIPS-NEXT: unmat.stream strips [128, 0, 0] {{.*}} -> tensor<4096x32768xf32>
 // STRIPS-NEXT:  unmat.contract sum
 // STRIPS-NOT: unmat.contract {{.*}} -> tensor<4096x32768xf32>
 // STRIPS:     return
@@ -19,19 +20,18 @@
 
 // Scores that are small enough to be stored whole need not be.
 // RUN: sed s/4096x/512x/g %t/rows.mlir | unmat-opt --unmat-stream 2>&1 | FileCheck %s --check-prefix=FEW
-// FEW: attributes {panel, strips = array<i64: 128, 0, 0>}
+// FEW: unmat.stream strips [128, 0, 0]
 
 // The panel and the partial results keep within a budget, or there are no strips.
 // RUN: unmat-compile %t/rows.mlir --emit=plan --cpu=x86-64-v3 --budget=40MB | FileCheck %s --check-prefix=TIGHT
 // TIGHT: The workspace is {{(1[6-9]|2[0-3])\.[0-9]}} MB
 // RUN: unmat-opt %t/rows.mlir --unmat-stream="budget=4MiB" 2>&1 | FileCheck %s --check-prefix=NONE
-// RUN: unmat-opt %t/rows.mlir --unmat-stream="cpu=sm_90" 2>&1 | FileCheck %s --check-prefix=NONE
 
 // Here a sum over the rows is needed too, so no axis can be cut.
 // RUN: unmat-opt %t/both.mlir --unmat-stream 2>&1 | FileCheck %s --check-prefix=NONE
-// NONE-NOT: strips =
+// NONE-NOT: unmat.strips
 // NONE:     unmat.stream
-// NONE-NOT: strips =
+// NONE-NOT: unmat.strips
 
 //--- rows.mlir
 func.func @main(%h: tensor<4096x256xf32>, %w: tensor<32768x256xf32>) -> (tensor<4096x256xf32>, tensor<32768x256xf32>) {

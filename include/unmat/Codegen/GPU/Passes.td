@@ -8,19 +8,19 @@ include "unmat/PassBase.td"
 def UnmatCallCublas : Unmat_Pass<"unmat-call-cublas", "::mlir::ModuleOp"> {
   let summary = "Leave large plain products to cuBLAS";
   let description = [{
-    Replaces each `unmat.stream` that is one batched matrix product of floats,
-    with nothing fused into it, by a call through the context. An operand may be
-    transposed, and one that the batch shares gets a stride of zero. Each side of
-    the product must be at least 32 long, and there must be 2^24 multiplications.
-    A product that another stream recomputes stays, since their bits must agree.
+    The planner marks the products that cuBLAS is to compute, and
+    `--unmat-lower-streams` makes each a `linalg.generic` whose `library_call`
+    names it. After `--unmat-bufferize`, this pass replaces those by calls
+    through the context. A `linalg.fill` just before one becomes part of the
+    call.
   }];
   let options = [
     Option<"arch", "arch", "std::string", "\"sm_80\"",
            "The GPU's architecture, followed by `+tf32` to allow that">
   ];
   let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::bufferization::BufferizationDialect",
-    "::mlir::LLVM::LLVMDialect", "::mlir::memref::MemRefDialect"
+    "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect"
   ];
 }
 
