@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 TESTS = ROOT / "test/python/Inputs"
 sys.path.append(str(TESTS))
 CHECK = runpy.run_path(str(TESTS / "check.py"))
-cuda = importlib.import_module("unmat._torch.cuda")
+cuda = importlib.import_module("unmat._torch.runtime.cuda")
 options: Any = importlib.import_module("unmat._torch.options")
 backend = importlib.import_module("unmat._torch.backend").backend
 

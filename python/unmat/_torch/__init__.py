@@ -1,13 +1,16 @@
-"""The `torch.compile` backend. A graph goes through these modules in order:
+"""The `torch.compile` backend.
 
-written     keeps the graph as it is, to run after a fault or on dual tensors
-refusals    adds the checks that tracing would lose
-large       opens ops, and marks the values that should never be whole in memory
-gradients   with early_gradients, makes the savings that only a joint graph shows
-decisions   pins the values whose last bits decide something
-partition   with saving, cuts a joint graph into forward and backward
-selection   picks the nodes on which unmat wins
-schedule    groups them into regions, between the ops that stay in eager
-memory      counts what is left, for the budget and the warnings
-region      imports a region and calls its code
+`backend` receives a graph from Dynamo, and `compilation` takes it through AOTAutograd and the
+folders below. `api` has `unmat.compile` and `unmat.explain`, and `options` their options.
+
+importer   translates ATen nodes to unmat IR, and says which nodes it can translate
+graph      answers questions about ATen nodes, and edits ATen graphs
+capture    prepares Dynamo's graph, before AOTAutograd traces it
+rewrites   replaces ATen ops by forms in which the compiler can stream them
+partition  decides what is recomputed, what forward saves, and which nodes form regions
+runtime    runs regions on a CPU or a GPU, and falls back to eager PyTorch after a fault
+explain    plans a function without running it, and presents the plan
+
+Each folder imports only those above it, apart from `explain`, which also drives `compilation`.
+A *region* is a set of nodes that compiles to one program. A *step* is a region or one eager op.
 """

@@ -12,8 +12,8 @@ import torch
 from .._errors import InputError
 from .._executors import ProgressCallback
 from .backend import backend
-from .dry_run import trace_without_data
-from .explanation import Explanation
+from .explain.dry_run import trace_without_data
+from .explain.explanation import Explanation
 from .options import Options
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -10,11 +10,11 @@ from torch import fx
 from torch._dynamo.utils import counters
 
 from .._errors import Error, FallbackWarning, InputError
+from .capture.data_dependent import remove_data_dependence
 from .compilation import Compilation, ends_at_break
-from .data_dependent import remove_data_dependence
-from .fallback import Fallback, is_fault
 from .options import Options
-from .written import WrittenGraph
+from .runtime.fallback import Fallback, is_fault
+from .runtime.original_graph import WrittenGraph
 
 
 def _compile(module: fx.GraphModule, example_inputs: Sequence[Any], given: Options) -> Any:

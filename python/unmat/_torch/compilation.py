@@ -11,26 +11,27 @@ from torch import fx
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
-from . import guards, memory, options
-from .costs import is_cheaper
-from .decisions import pin_decisions, unify_copies
-from .early_gradients import with_early_gradients
-from .fallback import Fallback, is_fault
-from .gradients import shorten_row_sums
+from . import options
+from .capture.eager_errors import keep_refusals
+from .graph.nodes import Symbols, op_name, tensors
 from .importer import has_failed, trust_checked_positions, why_not_importable
-from .large import mark_large_values
-from .nodes import Symbols, op_name, tensors
 from .options import Options
-from .partition import cut
-from .proportion import mark_excess
-from .refusals import keep_refusals
-from .region import CompiledRegion
-from .running import boxed_function, refusing_double_backward
-from .saving import protect_saved
-from .schedule import Region, Step, schedule
-from .tf32 import agree_on_tf32
-from .transfers import move_operands_to_gpus
-from .warning import warn
+from .partition import guards, memory
+from .partition.costs import is_cheaper
+from .partition.cut import cut
+from .partition.early_gradients import with_early_gradients
+from .partition.large_values import mark_large_values
+from .partition.memory_pressure import mark_excess
+from .partition.pinning import pin_decisions, unify_copies
+from .partition.row_sums import shorten_row_sums
+from .partition.saved_copies import protect_saved
+from .partition.schedule import Region, Step, schedule
+from .partition.tf32 import agree_on_tf32
+from .partition.transfers import move_operands_to_gpus
+from .runtime.fallback import Fallback, is_fault
+from .runtime.linked_graph import boxed_function, refusing_double_backward
+from .runtime.region import CompiledRegion
+from .runtime.warning import warn
 
 #: Under a budget, values over these fractions of it are recomputed, until the graph fits.
 _STORED_FRACTIONS = (8, 64, 1024)

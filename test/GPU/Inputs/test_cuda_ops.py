@@ -3,7 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from unmat._torch.decompositions import decomposition_table
+from unmat._torch.rewrites.decompositions import decomposition_table
 
 aten = torch.ops.aten
 TABLE = decomposition_table()

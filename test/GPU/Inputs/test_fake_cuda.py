@@ -14,12 +14,13 @@ import torch.nn.functional as F
 import unmat
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
-from unmat._torch import cuda, tf32, transfers
-from unmat._torch.dry_run import _DryRun
+from unmat._torch.explain.dry_run import _DryRun
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
-from unmat._torch.region import make_program
-from unmat._torch.schedule import Region
+from unmat._torch.partition import tf32, transfers
+from unmat._torch.partition.programs import make_program, target_for_plans
+from unmat._torch.partition.schedule import Region
+from unmat._torch.runtime import cuda
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "python/Inputs"))
 from field import CASES  # noqa: E402
@@ -59,7 +60,7 @@ def count_workspace(step):
     if not isinstance(step, Region):
         return 0
     imported = import_region(step.nodes, step.inputs, step.outputs)
-    program = make_program(imported, None, False, cuda.target_for_plans(step))
+    program = make_program(imported, None, False, target_for_plans(step))
     return json.loads(program.explain(format="json"))["workspace"]["shared_bytes"]
 
 

@@ -6,8 +6,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 import unmat
-from unmat._torch import options, tf32
-from unmat._torch.dry_run import trace_without_data
+from unmat._torch import options
+from unmat._torch.explain.dry_run import trace_without_data
+from unmat._torch.partition import tf32
 
 pytestmark = pytest.mark.filterwarnings("ignore:unmat.*has not run on hardware")
 MATMUL, CONVOLUTION = torch.backends.cuda.matmul, torch.backends.cudnn.conv

@@ -12,7 +12,8 @@ import pytest
 import torch
 import unmat
 from torch._subclasses.fake_tensor import FakeTensorMode
-from unmat._torch import cuda, options, region
+from unmat._torch import options
+from unmat._torch.runtime import cuda, region
 
 sys.path.insert(0, str(Path(__file__).parents[3] / "tools/gpu-check"))
 import behaviour  # noqa: E402

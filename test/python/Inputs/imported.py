@@ -8,8 +8,8 @@ import torch
 from commands import call
 from torch import fx
 from torch.fx.experimental.proxy_tensor import make_fx
-from unmat._torch.decompositions import decomposition_table
 from unmat._torch.importer import import_region
+from unmat._torch.rewrites.decompositions import decomposition_table
 
 TOLERANCES = {
     torch.float64: 1e-12,

@@ -27,11 +27,11 @@ from imported import (
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflatten
-from unmat._torch.decompositions import decomposition_table
 from unmat._torch.importer import why_not_importable
 from unmat._torch.importer.elements import DTYPES
 from unmat._torch.importer.region import LOWERING_FAILED
 from unmat._torch.importer.registry import LOWERINGS, op_name
+from unmat._torch.rewrites.decompositions import decomposition_table
 
 DECOMPOSED = {op_name(op) for op in decomposition_table(strict=True)}
 FORMULAS = {name for name, lowering in LOWERINGS.items() if hasattr(lowering, "__wrapped__")}

@@ -22,13 +22,13 @@ import torch
 import unmat
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
-from unmat._torch import memory
-from unmat._torch.dry_run import trace_without_data
+from unmat._torch.explain.dry_run import trace_without_data
+from unmat._torch.graph.nodes import base_of, is_view, op_name, place, stored_bytes, tensors
 from unmat._torch.importer import import_region
-from unmat._torch.nodes import base_of, is_view, op_name, place, stored_bytes, tensors
 from unmat._torch.options import Options
-from unmat._torch.region import make_program
-from unmat._torch.schedule import Region
+from unmat._torch.partition import memory
+from unmat._torch.partition.programs import make_program
+from unmat._torch.partition.schedule import Region
 
 MB = check.MB
 #: Each has scratch of its own.

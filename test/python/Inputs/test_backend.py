@@ -13,7 +13,7 @@ import unmat
 from compiled import fresh_compiler, largest_allocation, line_of, recorded_plans  # noqa: F401
 from stress import agree, attend, kernel, rand, same_bits, xyv
 from unmat import _executors
-from unmat._torch import memory
+from unmat._torch.partition import memory
 
 N, M = 600, 700
 MATRIX_BYTES = 4 * N * M

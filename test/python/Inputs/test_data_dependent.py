@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from check import step
 from compiled import fresh_compiler  # noqa: F401
-from unmat._torch.data_dependent import remove_data_dependence
+from unmat._torch.capture.data_dependent import remove_data_dependence
 
 
 def graphs_of(fn, **options):

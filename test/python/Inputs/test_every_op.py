@@ -14,8 +14,8 @@ from compiled import fresh_compiler, recorded_plans  # noqa: F401
 from every_op import BUDGETS, CASES, COLUMNS, DECOMPOSED, REWRITTEN, ROWS
 from stress import agree, compiled
 from torch.utils._pytree import tree_leaves
-from unmat._torch import rewriting
-from unmat._torch.nodes import MIN_ELEMENTS, elements, op_name
+from unmat._torch.graph import rewriting
+from unmat._torch.graph.nodes import MIN_ELEMENTS, elements, op_name
 
 MANUAL = Path(__file__).parents[3] / "docs/reference/pytorch-ops.md"
 MAX_RESULT_ELEMENTS = 1 << 12

@@ -14,8 +14,11 @@ from stress import agree, attend, xyv
 from torch._dynamo import exc
 from torch._subclasses.fake_tensor import UnsupportedOperatorException
 from unmat import _binding, _executors
-from unmat._torch import backend, compilation, guards, region, rewriting
+from unmat._torch import backend, compilation
+from unmat._torch.graph import rewriting
 from unmat._torch.importer.registry import LOWERINGS
+from unmat._torch.partition import guards
+from unmat._torch.runtime import region
 
 Compilation = compilation.Compilation
 #: From tracing to the first call of a region. The first of these have edited the graph by then.
@@ -85,7 +88,8 @@ def test_a_fallback_fails_a_test(monkeypatch, owner, name):
 
 @pytest.mark.skipif("PYTHONWARNINGS" not in os.environ, reason="lit sets this")
 def test_a_fallback_fails_a_script_that_lit_runs():
-    script = "from unmat._torch.fallback import Fallback; Fallback(False).warn(('f', 1), 'it', '')"
+    script = "from unmat._torch.runtime.fallback import Fallback\n"
+    script += "Fallback(False).warn(('f', 1), 'it', '')"
     outcome = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert outcome.returncode and "FallbackWarning" in outcome.stderr
 

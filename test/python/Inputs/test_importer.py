@@ -22,8 +22,7 @@ from imported import (
 from torch._dynamo.backends.common import aot_autograd
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
-from unmat._torch.decompositions import decomposition_table, shorten_sorts
-from unmat._torch.decompositions.dropout import keep_mask
+from unmat._torch.graph.nodes import MIN_ELEMENTS
 from unmat._torch.importer import (
     BufferArgument,
     SourceLine,
@@ -32,7 +31,8 @@ from unmat._torch.importer import (
     source_line,
     why_not_importable,
 )
-from unmat._torch.nodes import MIN_ELEMENTS
+from unmat._torch.rewrites.decompositions import decomposition_table, shorten_sorts
+from unmat._torch.rewrites.decompositions.dropout import keep_mask
 
 aten = torch.ops.aten
 

@@ -11,8 +11,8 @@ import torch
 import unmat
 import unseen
 from compiled import fresh_compiler, line_of, recorded_plans  # noqa: F401
-from unmat._torch import proportion
-from unmat._torch.nodes import op_name
+from unmat._torch.graph.nodes import op_name
+from unmat._torch.partition import memory_pressure
 
 QUICK = "folded_patches dense_adjacency"
 UNSEEN = random.Random(1).sample(sorted(unseen.CASES.keys() - unseen.MISSES), 3)
@@ -31,8 +31,8 @@ def test_program(name):
 
 def test_values_that_are_many_are_recomputed(monkeypatch):
     case = field.CASES["routed_experts"]
-    monkeypatch.setattr(proportion, "_FREE_BYTES", 1 << 16)
-    monkeypatch.setattr(proportion, "_FREE_MULTIPLE", 0)
+    monkeypatch.setattr(memory_pressure, "_FREE_BYTES", 1 << 16)
+    monkeypatch.setattr(memory_pressure, "_FREE_MULTIPLE", 0)
     with recorded_plans() as plans:
         check.check_values(case, 131, "unmat")
     saved = {op_name(tensor.node) for tensor in plans[0].saved}

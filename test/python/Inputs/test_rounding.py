@@ -6,7 +6,7 @@ import torch.nn.functional as F
 import unmat
 from compiled import fresh_compiler, recorded_plans  # noqa: F401
 from torch.utils.checkpoint import checkpoint
-from unmat._torch.running import refusing_double_backward
+from unmat._torch.runtime.linked_graph import refusing_double_backward
 
 INF, NAN = float("inf"), float("nan")
 randn = torch.randn

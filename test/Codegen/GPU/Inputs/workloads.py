@@ -4,7 +4,7 @@ import runpy
 from pathlib import Path
 
 import torch
-from unmat._torch.dry_run import trace_without_data
+from unmat._torch.explain.dry_run import trace_without_data
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
 

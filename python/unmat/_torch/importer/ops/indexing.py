@@ -26,7 +26,7 @@ from ..lookups import (
 from ..movement import broadcast, narrow, reshape, unsqueeze
 from ..program import UnsupportedError
 from ..registry import Call, lowers
-from ..runs import RunStarts, sum_runs
+from ..running_extremes import RunStarts, sum_runs
 from ..sizes import Size, is_static
 from ..values import Value, broadcast_shape, full, where
 from .arithmetic import scaled

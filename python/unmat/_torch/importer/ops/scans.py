@@ -7,7 +7,7 @@ from ..generated import iota
 from ..movement import emit_surface
 from ..program import UnsupportedError
 from ..registry import Call, lowers
-from ..runs import RunStarts
+from ..running_extremes import RunStarts
 from ..values import Value, where
 
 

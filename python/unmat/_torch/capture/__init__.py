@@ -1,0 +1,1 @@
+"""Edits of Dynamo's graph that must happen before AOTAutograd traces it."""

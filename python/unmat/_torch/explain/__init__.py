@@ -1,0 +1,1 @@
+"""The two halves of `unmat.explain`: planning without data, and presenting the plans."""

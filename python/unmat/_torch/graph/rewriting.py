@@ -1,0 +1,172 @@
+"""Edits of an ATen graph that keep each node's fake value and source line."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dispatch.python import enable_python_dispatcher
+from torch._guards import detect_fake_mode
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from ..importer import index_arguments, trust_positions
+from .nodes import aten, is_getitem, tensors
+
+#: The rest of a node's `meta` says where it came from, and passes to the nodes that replace it.
+_OWN_META = ("val", "tensor_meta", "unbacked_bindings", "eager_input_vals", "original_aten")
+#: Names the op that a node is a part of, after that op has been decomposed.
+OPENED_FROM = "unmat_opened_from"
+_SIZE_OPERATORS = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operator.floordiv}
+
+
+def _origin(node: fx.Node) -> dict[str, Any]:
+    return {k: v for k, v in node.meta.items() if k not in _OWN_META and "unmat" not in k}
+
+
+def is_added(node: fx.Node) -> bool:
+    """Whether `node` is unmat's own, and not one that AOTAutograd traced."""
+    return "original_aten" not in node.meta
+
+
+def _fake_mode(node: fx.Node) -> Any:
+    return detect_fake_mode([fake for read in node.all_input_nodes for fake in tensors(read)])
+
+
+def refresh_value(node: fx.Node) -> None:
+    """Works out the fake value of `node` from those of its arguments."""
+    args, kwargs = fx.map_arg((node.args, node.kwargs), lambda read: read.meta["val"])
+    with _fake_mode(node), enable_python_dispatcher():
+        node.meta["val"] = node.target(*args, **kwargs)
+
+
+def insert_call(before: fx.Node, like: fx.Node, target: Any, *args: Any) -> fx.Node:
+    """A new node that belongs to the same line and the same half of the graph as `like`."""
+    with before.graph.inserting_before(before):
+        node = before.graph.call_function(target, args)
+    node.meta.update(_origin(like))
+    refresh_value(node)
+    return node
+
+
+def copy_module(module: fx.GraphModule) -> tuple[fx.GraphModule, dict[fx.Node, fx.Node]]:
+    """A copy whose graph can be edited apart, and the twin of each node. Tensors are shared."""
+    graph = fx.Graph()
+    twins: dict[fx.Node, fx.Node] = {}
+    for node in module.graph.nodes:
+        twins[node] = graph.node_copy(node, twins.__getitem__)
+    copy = fx.GraphModule(module, graph)
+    copy.meta.update(module.meta)
+    return copy, twins
+
+
+def trace(node: fx.Node, decompositions: Mapping[Any, Callable[..., Any]]) -> fx.Graph | None:
+    """The decomposition of `node`, as a function of `node.all_input_nodes`, if it has one."""
+    reads = node.all_input_nodes
+    declined = False
+
+    def call(*values: Any) -> Any:
+        nonlocal declined
+        given = dict(zip(reads, values, strict=True))
+        args, kwargs = fx.map_arg((node.args, node.kwargs), given.__getitem__)
+        result = decompositions[node.target](*args, **kwargs)
+        declined = result is NotImplemented
+        if isinstance(result, tuple):
+            # FX records a named tuple as a call of its class, which PyTorch may make on the fly.
+            return tuple(result)
+        return None if declined else result
+
+    with _fake_mode(node), enable_python_dispatcher(), torch.no_grad():
+        # Tracing tells tensors apart by identity, and two nodes may share a fake value.
+        fakes = [read.meta["val"] for read in reads]
+        fakes = [fake.detach() if isinstance(fake, torch.Tensor) else fake for fake in fakes]
+        graph = make_fx(call, decomposition_table=decompositions)(*fakes).graph
+    graph.eliminate_dead_code()
+    is_closed = all(part.op != "get_attr" for part in graph.nodes)
+    return graph if is_closed and not declined else None
+
+
+def inline(node: fx.Node, body: fx.Graph) -> None:
+    """Puts the nodes of `body`, which `trace` gave, in the place of `node`."""
+    graph = node.graph
+    makes_positions = isinstance(node.target, torch._ops.OpOverload) and not index_arguments(node)
+    copies = dict(zip(body.find_nodes(op="placeholder"), node.all_input_nodes, strict=True))
+    with graph.inserting_before(node):
+        for part in body.nodes:
+            if part.op == "call_function":
+                copies[part] = graph.node_copy(part, copies.__getitem__)
+                copies[part].meta = {**_origin(node), "val": part.meta.get("val")}
+                copies[part].meta[OPENED_FROM] = node.meta.get(OPENED_FROM, node.target)
+                if makes_positions:
+                    trust_positions(copies[part])
+    results = fx.map_arg(body.output_node().args[0], copies.__getitem__)
+    if isinstance(results, fx.Node):
+        node.replace_all_uses_with(results)
+    else:
+        for user in list(node.users):
+            assert is_getitem(user)
+            user.replace_all_uses_with(results[user.args[1]])
+            graph.erase_node(user)
+    graph.erase_node(node)
+
+
+def replace_by_call(node: fx.Node, function: Callable[..., Any], *args: Any) -> None:
+    """Puts the ops of `function(*args)` in the place of `node`."""
+    with node.graph.inserting_before(node):
+        call = node.graph.call_function(function, args)
+    call.meta.update(node.meta)
+    node.replace_all_uses_with(call)
+    node.graph.erase_node(node)
+    body = trace(call, {function: function})
+    assert body is not None
+    inline(call, body)
+
+
+def size_argument(size: Any, before: fx.Node) -> fx.Node | int | None:
+    """`size`, computed from the graph's symbols, or None if it cannot be."""
+    if not isinstance(size, torch.SymInt):
+        return int(size)
+    graph = before.graph
+    symbols = {
+        node.meta["val"].node.expr: node
+        for node in graph.find_nodes(op="placeholder")
+        if isinstance(node.meta.get("val"), torch.SymInt)
+    }
+
+    def apply(function: Any, *operands: Any) -> fx.Node:
+        with graph.inserting_before(before):
+            node = graph.call_function(function, operands)
+        values = fx.map_arg(operands, lambda read: read.meta["val"])
+        node.meta.update(_origin(before), val=function(*values))
+        return node
+
+    def build(expression: Any) -> Any:
+        if expression.is_Integer or expression in symbols:
+            return int(expression) if expression.is_Integer else symbols[expression]
+        function, parts = _SIZE_OPERATORS.get(type(expression).__name__), expression.args
+        if expression.is_Pow and expression.exp.is_Integer and expression.exp > 0:
+            function, parts = operator.mul, [expression.base] * int(expression.exp)
+        operands = [build(part) for part in parts] if function else [None]
+        if any(operand is None for operand in operands):
+            return None
+        return functools.reduce(functools.partial(apply, function), operands)
+
+    return build(size.node.expr)
+
+
+def detach_sizes(graph: fx.Graph) -> None:
+    """Computes sizes from the graph's symbols, so that asking for one needs no tensor."""
+    for query in (aten.sym_size.int, aten.sym_stride.int, aten.sym_numel.default):
+        for node in graph.find_nodes(op="call_function", target=query):
+            size = size_argument(node.meta["val"], node)
+            if size is None:
+                continue
+            for user in list(node.users):
+                replace = {node: size}
+                user.args, user.kwargs = fx.map_arg(
+                    (user.args, user.kwargs), lambda read, replace=replace: replace.get(read, read)
+                )
+            graph.erase_node(node)

@@ -1,0 +1,54 @@
+"""Keeps what forward saves safe from the caller.
+
+Until backward, the caller may overwrite any input or result that eager does not save, as when a
+data loader refills its buffer. Where backward recomputes from such a tensor, forward saves a copy.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import fx
+from torch._functorch import partitioners
+
+from ..graph.nodes import aten, base_of, is_dense, is_view, tensors
+from ..graph.rewriting import insert_call
+
+#: Marks a node of backward whose operands eager would not have saved.
+ADDED_READ = "unmat_added_read"
+
+
+def _saved_in_eager(backward: fx.Graph) -> set[str]:
+    """What autograd's own formulas read, and the inputs of the user's checkpoints."""
+    return {
+        base_of(read).name
+        for node in backward.nodes
+        if node.meta.get("partitioner_tag") == "is_backward" or partitioners.must_recompute(node)
+        if not (is_view(node) or ADDED_READ in node.meta)
+        for read in node.all_input_nodes
+    }
+
+
+def _snapshot(tensor: torch.Tensor) -> torch.Tensor:
+    """A copy of the distinct elements. A clone would fill in a broadcast."""
+    distinct = tuple(slice(None if stride else 1) for stride in tensor.stride())
+    return tensor[distinct].clone().expand(tensor.shape)
+
+
+def _copy(node: fx.Node, before: fx.Node) -> fx.Node:
+    (fake,) = tensors(node)
+    return insert_call(before, node, aten.clone.default if is_dense(fake) else _snapshot, node)
+
+
+def protect_saved(forward: fx.GraphModule, backward: fx.GraphModule, results: int) -> None:
+    """The outputs of `forward` after the first `results` are saved."""
+    is_saved_anyway = _saved_in_eager(backward.graph)
+    output = forward.graph.output_node()
+    values = list(output.args[0])
+    exposed = {base_of(node) for node in values[:results] if isinstance(node, fx.Node)}
+    exposed.update(forward.graph.find_nodes(op="placeholder"))
+    for position, node in enumerate(values[results:], results):
+        is_tensor = isinstance(node.meta.get("val"), torch.Tensor) and tensors(node)
+        if is_tensor and base_of(node) in exposed and node.name not in is_saved_anyway:
+            values[position] = _copy(node, output)
+    output.args = (tuple(values),)
+    forward.recompile()

@@ -1,0 +1,198 @@
+"""Runs regions on NVIDIA GPUs, with PyTorch's streams and memory."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import ctypes
+import functools
+import os
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import fx
+
+from ..._binding import Call, Device
+from ..._errors import Error
+from ..._executors import ProgressCallback
+from .. import options
+from ..graph.nodes import tensors
+from ..importer import BufferArgument, UnsupportedError
+from ..partition.schedule import Region
+from .self_test import run_self_test
+from .warning import warn
+
+#: As in include/unmat/Runtime/DeviceAbi.h.
+_ALIGNMENT = 16
+#: What cuBLAS's manual recommends for the GPUs that need the most.
+_CUBLAS_WORKSPACE_BYTES = 32 << 20
+_NOTICE = (
+    "the CUDA back end is checked by emulation and ptxas, and has not run on hardware."
+    " It now runs a self-test, and leaves the work to PyTorch if that fails"
+)
+
+
+def serves(device: torch.device) -> bool:
+    return device.type == "cuda" or options.emulate_cuda
+
+
+def device_of(region: Region, inputs: Sequence[fx.Node]) -> torch.device:
+    """Where the region runs. As in eager, it may also read scalars from the CPU."""
+    read = [fake for node in inputs for fake in tensors(node) if fake.dim() or not fake.is_cpu]
+    written = [fake for node in region.outputs for fake in tensors(node)]
+    devices = {fake.device for fake in (*read, *written)}
+    if len(devices) > 1:
+        raise UnsupportedError(f"it has tensors on {' and '.join(sorted(map(str, devices)))}")
+    return written[0].device
+
+
+def _find_cublas() -> str | None:
+    """The library that PyTorch has loaded. No other could use its handles."""
+    name = f"libcublas.so.{str(torch.version.cuda).partition('.')[0]}"
+    try:
+        ctypes.CDLL(name, mode=os.RTLD_NOLOAD)
+    except OSError:
+        return None
+    return name
+
+
+@functools.cache
+def _load_cublas() -> ctypes.CDLL:
+    return ctypes.CDLL(_find_cublas())
+
+
+class Gpu:
+    """One device, and PyTorch's name for it."""
+
+    def __init__(self, place: torch.device) -> None:
+        self.place = place
+        self.device = self._open()
+
+    def _open(self) -> Device:
+        if torch.version.cuda is None:
+            raise Error("this build of PyTorch is not for NVIDIA GPUs")
+        return Device(self.place.index, _find_cublas())
+
+    def _stream(self) -> int:
+        stream: int = torch.cuda.current_stream(self.place).cuda_stream
+        return stream
+
+    @contextlib.contextmanager
+    def _cublas_handle(self) -> Iterator[int]:
+        """PyTorch's handle for the current stream, with a workspace from PyTorch's allocator.
+
+        From PyTorch 2.15 on the handle comes with none. cuBLAS would then allocate behind the
+        allocator's back, and share that memory between streams, so that bits might not repeat.
+        """
+        with torch.cuda.device(self.place):
+            handle: int = torch.cuda.current_blas_handle()
+            workspace = torch.empty(_CUBLAS_WORKSPACE_BYTES, dtype=torch.uint8, device=self.place)
+            status = _load_cublas().cublasSetWorkspace_v2(
+                ctypes.c_void_p(handle),
+                ctypes.c_void_p(workspace.data_ptr()),
+                ctypes.c_size_t(workspace.nbytes),
+            )
+            if status != 0:
+                raise Error(f"unmat: error: cuBLAS refuses a workspace with status {status}")
+            try:
+                yield handle
+            finally:
+                # Asking again sets the handle's stream, which makes cuBLAS forget the workspace.
+                torch.cuda.current_blas_handle()
+
+    def enqueue(
+        self, call: Call, addresses: Sequence[int], progress: bool | ProgressCallback = False
+    ) -> None:
+        # The allocator reuses a block only for later work on the stream, so this may be freed
+        # before the kernels have run.
+        workspace = torch.empty(call.workspace_bytes(1), dtype=torch.uint8, device=self.place)
+        with self._cublas_handle() if call.uses_cublas else contextlib.nullcontext(0) as handle:
+            call.enqueue(addresses, workspace.data_ptr(), self._stream(), handle, progress)
+
+    def run(
+        self,
+        call: Call,
+        addresses: list[int],
+        buffers: Sequence[BufferArgument],
+        inputs: Sequence[Any],
+        progress: bool | ProgressCallback,
+    ) -> None:
+        """Queues `call`. The first `addresses` are those of `buffers`, which it may replace."""
+        copies = []
+        for position, buffer in enumerate(buffers):
+            if inputs[buffer.source].device != self.place:
+                # A copy from the CPU would wait for the stream.
+                scalar = buffer.bind(inputs)
+                copies.append(scalar.new_full((), scalar.item(), device=self.place))
+            elif addresses[position] % _ALIGNMENT:
+                copies.append(buffer.bind(inputs).clone())
+            else:
+                continue
+            addresses[position] = copies[-1].data_ptr()
+        self.enqueue(call, addresses, progress)
+
+
+class _Emulator(Gpu):
+    def _open(self) -> Device:
+        return Device(None, "emulated")
+
+    def _stream(self) -> int:
+        return 0
+
+    @contextlib.contextmanager
+    def _cublas_handle(self) -> Iterator[int]:
+        yield 0
+
+
+_opening = threading.Lock()
+#: Each device that has been tried, or why it is of no use.
+_gpus: dict[torch.device, Gpu | str] = {}
+
+
+def _open(place: torch.device) -> Gpu | str:
+    try:
+        gpu = Gpu(place) if place.type == "cuda" else _Emulator(place)
+        run_self_test(gpu.device, place, gpu.enqueue)
+    except Error as error:
+        return str(error).removeprefix("unmat: error: ")
+    return gpu
+
+
+def _is_capturing(place: torch.device) -> bool:
+    if place.type != "cuda":
+        return False
+    with torch.cuda.device(place):
+        return bool(torch.cuda.is_current_stream_capturing())
+
+
+def find(place: torch.device, node: fx.Node) -> Gpu | None:
+    """The device, after a self-test on its first use. Raises if it is of no use.
+
+    The test must wait for its results, so while a graph is being recorded there is none yet.
+    """
+    with _opening:
+        if place not in _gpus:
+            if _is_capturing(place):
+                warn(node, "this graph records eager PyTorch; call the function once before")
+                return None
+            if not _gpus:
+                warn(node, _NOTICE)
+            _gpus[place] = _open(place)
+    gpu = _gpus[place]
+    if isinstance(gpu, str):
+        raise Error(f"unmat cannot use {place}: {gpu}")
+    return gpu
+
+
+@atexit.register
+def _report_last_failures() -> None:
+    """No later call will raise them."""
+    for place, gpu in _gpus.items():
+        try:
+            if isinstance(gpu, Gpu):
+                gpu.device.check()
+        except Error as error:
+            print(f"{error}\nunmat: note: this happened in a call on {place}", file=sys.stderr)

@@ -1,0 +1,25 @@
+"""Dual tensors. Compiled code would drop their tangents, so eager PyTorch takes them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+import torch
+from torch import fx
+from torch.autograd import forward_ad
+
+from ..._errors import InputError
+from ..graph.nodes import place
+
+
+def has_tangent(inputs: Sequence[Any]) -> bool:
+    tensors = (x for x in inputs if isinstance(x, torch.Tensor))
+    return any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
+
+
+def refuse_tangents(where: fx.Node) -> NoReturn:
+    raise InputError(
+        f"{place(where)}: error: forward-mode differentiation of a compiled function is not"
+        " supported under a budget; call torch.func.jvp inside the function"
+    )

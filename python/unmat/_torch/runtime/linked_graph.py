@@ -1,0 +1,112 @@
+"""Runs a linked graph, and gives the errors of the ops that stay in eager the user's line."""
+
+from __future__ import annotations
+
+import itertools
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import fx
+from torch._dynamo.backends.debugging import boxed_nop
+from torch.utils._pytree import tree_map_only
+
+from ..capture.data_dependent import python_error
+from ..graph.nodes import is_assertion, is_view, mutates, place
+from ..graph.rewriting import is_added
+from ..importer import source_line
+
+#: An exception from a linked graph has this attribute, with what `invites_second_run` says.
+_SECOND_RUN = "_unmat_second_run"
+
+
+def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
+    """Each line of a graph's code assigns to the name of its node."""
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if frame.f_code is module.forward.__code__:
+            name = module.code.splitlines()[line - 1].partition("=")[0].strip()
+            return next((node for node in module.graph.nodes if node.name == name), None)
+    return None
+
+
+def _name(op: Any) -> str:
+    """Of an ATen op, a function or a method."""
+    return str(getattr(op, "overloadpacket", getattr(op, "__name__", op)))
+
+
+def _fails_in_eager_too(node: fx.Node) -> bool:
+    """Tracing has checked an op's shapes, so what is left is its data. A view needs strides too."""
+    is_op = isinstance(node.target, torch._ops.OperatorBase)
+    return is_assertion(node) or (is_op and not is_view(node) and not is_added(node))
+
+
+def _follows_write(node: fx.Node) -> bool:
+    return any(map(mutates, itertools.takewhile(lambda other: other is not node, node.graph.nodes)))
+
+
+def invites_second_run(error: Exception) -> bool | None:
+    """Whether the written graph may succeed where a linked one raised `error`, and is safe to try.
+
+    None if the error did not come from a linked graph.
+    """
+    return getattr(error, _SECOND_RUN, None)
+
+
+def with_lines(module: fx.GraphModule, forward: Callable[..., Any]) -> Callable[..., Any]:
+    """`forward` runs the code of `module`."""
+
+    def run(*arguments: Any) -> Any:
+        try:
+            return forward(*arguments)
+        except Exception as caught:
+            node = _failed_op(caught, module)
+            if node is None:
+                raise
+            error = (python_error(str(caught)) if is_assertion(node) else None) or caught
+            setattr(error, _SECOND_RUN, not _fails_in_eager_too(node) and not _follows_write(node))
+            is_plain = isinstance(error, (RuntimeError, IndexError, ValueError, ArithmeticError))
+            has_line = "stack_trace" in node.meta and source_line(node)
+            if is_plain and has_line and list(map(type, error.args)) == [str]:
+                op = "a check" if is_assertion(node) else _name(node.target)
+                error.args = (f"{error.args[0]}\n{place(node)}: note: in {op}",)
+            if error is caught:
+                raise
+            raise error from None
+
+    return run
+
+
+def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[list[Any]], Any]:
+    """A function that empties its list of arguments, so that each is freed after its last use."""
+    run = with_lines(module, boxed_nop(module, example_inputs))
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run
+
+
+class _Final(torch.autograd.Function):  # type: ignore[misc]
+    """Passes a gradient on, and refuses to be differentiated."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: torch.Tensor, anchor: torch.Tensor) -> torch.Tensor:
+        return gradient.detach()
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Any) -> Any:
+        raise RuntimeError("unmat does not support double backward")
+
+
+def refusing_double_backward(backward: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    """PyTorch 2.11 refuses it only if a saved tensor requires gradients, which a copy does not.
+
+    Otherwise it runs `backward` with gradients enabled, and takes the results for constants.
+    """
+
+    def run(arguments: list[Any]) -> Any:
+        if not torch.is_grad_enabled():
+            return backward(arguments)
+        anchor = torch.empty(0, requires_grad=True)
+        return tree_map_only(torch.Tensor, lambda x: _Final.apply(x, anchor), backward(arguments))
+
+    run._boxed_call = True  # type: ignore[attr-defined]
+    return run

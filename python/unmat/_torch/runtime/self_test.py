@@ -1,0 +1,78 @@
+"""Compares the main kinds of GPU kernel, and cuBLAS, with PyTorch on the CPU, on small inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import torch
+
+from ..._binding import Call, Device, Program
+from ..._errors import Error
+
+_PROGRAM = """
+func.func @main(%a: tensor<301x5xf32>, %b: tensor<5x203xf32>, %c: tensor<203x2xf32>,
+                %x: tensor<70x72xf16>, %y: tensor<72x136xf16>, %v: tensor<40001xf32>,
+                %p: tensor<?x?xf32>, %q: tensor<2x?x?xf32>)
+    -> (tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<40001xf32>, tensor<16xf32>,
+        tensor<2x?x?xf32>) {
+  %s = unmat.matmul %a, %b : (tensor<301x5xf32>, tensor<5x203xf32>) -> tensor<301x203xf32>
+  %e = math.exp %s : tensor<301x203xf32>
+  %skinny = unmat.matmul %e, %c : (tensor<301x203xf32>, tensor<203x2xf32>) -> tensor<301x2xf32>
+  %fat = unmat.matmul %x, %y : (tensor<70x72xf16>, tensor<72x136xf16>) -> tensor<70x136xf16>
+  %long = unmat.matmul %v, %v : (tensor<40001xf32>, tensor<40001xf32>) -> tensor<f32>
+  %running = unmat.scan sum %v axis 0 : (tensor<40001xf32>) -> tensor<40001xf32>
+  %sixteen = arith.constant dense<16.0> : tensor<40001xf32>
+  %scaled = arith.mulf %v, %sixteen : tensor<40001xf32>
+  %bins = arith.fptosi %scaled : tensor<40001xf32> to tensor<40001xi64>
+  %zeros = arith.constant dense<0.0> : tensor<16xf32>
+  %binned = unmat.scatter_add %zeros, %bins, %v axis 0
+      : (tensor<16xf32>, tensor<40001xi64>, tensor<40001xf32>) -> tensor<16xf32>
+  %plain = unmat.einsum "ik,bjk->bij" %p, %q
+      : (tensor<?x?xf32>, tensor<2x?x?xf32>) -> tensor<2x?x?xf32>
+  return %skinny, %fat, %long, %running, %binned, %plain
+      : tensor<301x2xf32>, tensor<70x136xf16>, tensor<f32>, tensor<40001xf32>, tensor<16xf32>,
+        tensor<2x?x?xf32>
+}
+"""
+#: The last product is planned for large extents, and so goes to cuBLAS even at these.
+_SHAPES = ((301, 5), (5, 203), (203, 2), (70, 72), (72, 136), (40001,), (37, 45), (2, 29, 45))
+_DTYPES = {"f16": torch.float16, "f32": torch.float32}
+#: Relative to each element. All the terms are positive.
+_TOLERANCES = {torch.float16: 2e-3, torch.float32: 2e-5}
+
+
+def _expect(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
+    a, b, c, x, y, v, p, q = (tensor.double() for tensor in inputs)
+    return {
+        "a streamed exponential": (a @ b).exp() @ c,
+        "a product on tensor cores": x @ y,
+        "a long sum": v @ v,
+        "a long scan": v.cumsum(0),
+        "a scatter": v.new_zeros(16).scatter_add(0, (16 * v).long(), v),
+        # One operand is shared, and the other transposed.
+        "a large plain product": p @ q.mT,
+    }
+
+
+def run_self_test(
+    device: Device, place: torch.device, enqueue: Callable[[Call, Sequence[int]], None]
+) -> None:
+    """Raises on a mismatch."""
+    program = Program(_PROGRAM, name="<self-test>", device=device)
+    generator = torch.Generator(device="cpu").manual_seed(0)
+    inputs = [
+        torch.rand(shape, generator=generator, dtype=torch.float32, device="cpu").to(
+            _DTYPES[argument.element]
+        )
+        for shape, argument in zip(_SHAPES, program.arguments, strict=True)
+    ]
+    call = program.prepare(_SHAPES)
+    results = [
+        torch.full(shape, torch.nan, dtype=_DTYPES[result.element], device=place)
+        for shape, result in zip(call.result_shapes, program.results, strict=True)
+    ]
+    buffers = [*(tensor.to(place) for tensor in inputs), *results]
+    enqueue(call, [buffer.data_ptr() for buffer in buffers])
+    for got, (kernel, wanted) in zip(results, _expect(inputs).items(), strict=True):
+        if not torch.allclose(got.cpu().double(), wanted, rtol=_TOLERANCES[got.dtype], atol=0):
+            raise Error(f"its self-test gives wrong values for {kernel}")

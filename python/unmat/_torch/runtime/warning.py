@@ -1,0 +1,19 @@
+"""Warnings that point at the user's line."""
+
+from __future__ import annotations
+
+import warnings
+
+from torch import fx
+
+from ..._errors import FallbackWarning
+from ..importer import source_line
+
+
+def warn(
+    where: fx.Node | tuple[str, int], message: str, category: type[Warning] = RuntimeWarning
+) -> None:
+    file, line = (source_line(where) or ("<graph>", 0)) if isinstance(where, fx.Node) else where
+    # Python's -W option cannot import a category of ours, but can name a module.
+    module = "unmat.fallback" if category is FallbackWarning else "unmat"
+    warnings.warn_explicit(f"unmat: {message}", category, file, line, module=module)
