@@ -8,7 +8,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 FULL_ROWS = 1024**2
 COLUMNS = 256**2
-FIELD_CASES = ROOT / "test/python/Inputs/field.py"
+FIELD_CASES = ROOT / "tools/torch-cases/field.py"
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ MAX_BYTES = 64 << 20
 SOURCES = (
     "LICENSE",
     "python/unmat/**/*.py",
-    "test/python/Inputs/*.py",
     "tools/bench/core.py",
     "tools/gpu-check/*.py",
+    "tools/torch-cases/*.py",
 )
 
 

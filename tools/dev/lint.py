@@ -9,6 +9,8 @@ from tidy import run_clang_tidy
 from toolchain import Toolchain
 
 CPP_FOLDERS = ["cmake", "include", "lib", "test", "tools"]
+#: The programs and checks here are PyTorch as users write it, without types, so mypy skips them.
+UNTYPED_TOOLS = {ROOT / "tools/torch-cases"}
 
 
 def check(*command: Argument) -> Tally:
@@ -23,7 +25,7 @@ def lint_python(python: Path) -> Tally:
     announce("ruff and mypy")
     tally = check(python, "-m", "ruff", "format", "--diff") + check(python, "-m", "ruff", "check")
     # Each tool is a program of its own, whose modules may share names with another's.
-    for folder in sorted({path.parent for path in ROOT.glob("tools/*/*.py")}):
+    for folder in sorted({path.parent for path in ROOT.glob("tools/*/*.py")} - UNTYPED_TOOLS):
         cache = BUILD / "lint/mypy" / folder.name
         tally += check(python, "-m", "mypy", "--cache-dir", cache, folder)
     package = ROOT / "python/unmat"

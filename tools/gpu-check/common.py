@@ -13,9 +13,9 @@ from unittest import mock
 import torch
 
 ROOT = Path(__file__).resolve().parents[2]
-TESTS = ROOT / "test/python/Inputs"
-sys.path.append(str(TESTS))
-CHECK = runpy.run_path(str(TESTS / "check.py"))
+TORCH_CASES = ROOT / "tools/torch-cases"
+sys.path.append(str(TORCH_CASES))
+CHECK = runpy.run_path(str(TORCH_CASES / "check.py"))
 cuda = importlib.import_module("unmat._torch.runtime.cuda")
 options: Any = importlib.import_module("unmat._torch.options")
 backend = importlib.import_module("unmat._torch.backend").backend

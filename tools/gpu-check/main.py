@@ -55,7 +55,7 @@ class Session:
         report.write(self.options.output, self.machine, outcomes)
 
     def ask(self, worker: Worker, name: str) -> bool:
-        """Records the outcome, unless the task now waits to be measured. Returns whether it does."""
+        """Returns True if the task now waits to be measured. Otherwise records its outcome."""
         try:
             outcome = worker.ask(name)
         except LostError as error:

@@ -18,7 +18,7 @@ from common import (
     options,
     require,
 )
-from timing import Step, time_engine
+from timing import TimedStep, time_engine
 
 
 class Model(NamedTuple):
@@ -75,11 +75,12 @@ def build(model: Model, device: torch.device) -> tuple[Any, Any]:
         return module, torch.randint(config.vocab_size, (2, 19) if is_toy else model.batch)
 
 
-def make_step(module: Any, ids: Any, trains: bool, compiler: Callable[..., Any]) -> Step:
+def make_step(module: Any, ids: Any, trains: bool, compiler: Callable[..., Any]) -> TimedStep:
     """A training step gives its loss, and the gradient of each matrix."""
     if not trains:
         hidden = compiler(lambda ids: module(ids).last_hidden_state)
-        return torch.no_grad()(lambda: [hidden(ids)])
+        infer: TimedStep = torch.no_grad()(lambda: [hidden(ids)])
+        return infer
     loss = compiler(lambda ids: module(ids, labels=ids).loss)
     parameters = list(module.parameters())
 

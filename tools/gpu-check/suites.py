@@ -1,4 +1,4 @@
-"""The CPU's tests of the PyTorch backend, with every tensor on the GPU. They need pytest."""
+"""The programs and checks of tools/torch-cases, with every tensor on the GPU."""
 
 import contextlib
 import functools
@@ -44,7 +44,8 @@ def tensors_on(device: torch.device) -> Iterator[list[Any]]:
 
         return draw_on_cpu
 
-    draws = {name: moved(getattr(torch, name)) for name in ("rand", "randn", "randint", "randperm")}
+    names = "rand", "randn", "randint", "randperm"
+    draws: dict[str, Any] = {name: moved(getattr(torch, name)) for name in names}
     with (
         mock.patch.multiple(torch, **draws),
         mock.patch.object(load("faults"), "R", draws["randn"]),
@@ -72,21 +73,21 @@ def check_case(case: Any, device: torch.device) -> dict[str, Any]:
 
 
 def check_op(case: Callable[..., Any], device: torch.device) -> None:
-    with tensors_on(device) as calls, load("pytest").MonkeyPatch.context() as patch:
-        load("test_every_op").run_case(case, patch)
+    with tensors_on(device) as calls:
+        load("check_ops").run_case(case)
     require(calls, "nothing ran through unmat")
 
 
 def check_hard_program(seed: int, device: torch.device) -> None:
     with tensors_on(device):
-        faults, _ = load("test_hard_programs").find_faults(seed, with_gradients=True)
+        faults, _ = load("check_hard").find_faults(seed, with_gradients=True)
     require(not faults, "; ".join(faults))
 
 
 def check_random_program(seed: int, device: torch.device) -> None:
-    tests = load("test_random_programs")
+    checks = load("check_random")
     with tensors_on(device):
-        fault, _ = tests.find_fault(tests.generate(seed), tests.Settings.choose(seed))
+        fault, _ = checks.find_fault(checks.generate(seed), checks.Settings.choose(seed))
     require(fault is None, fault)
 
 

@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from common import CHECK, Measurement, compile_with_unmat, counted_regions, options, require
 
-Step = Callable[[], Sequence[Any]]
+TimedStep = Callable[[], Sequence[Any]]
 TIMED_SECONDS = 0.1
 BATCHES = 5
 #: Whether PyTorch's profiler lists the kernels of each step. It slows later launches a little.
 times_kernels = False
 
 
-def make_step(function: Callable[..., Any], arguments: Sequence[Any], trains: bool) -> Step:
+def make_step(function: Callable[..., Any], arguments: Sequence[Any], trains: bool) -> TimedStep:
     """Each result is its own cotangent, so that only the function is timed."""
     arguments = [a.detach().requires_grad_(trains and a.is_floating_point()) for a in arguments]
     leaves = [a for a in arguments if a.requires_grad]
@@ -31,7 +31,7 @@ def make_step(function: Callable[..., Any], arguments: Sequence[Any], trains: bo
     return step
 
 
-def time_call(step: Step, device: torch.device, repeats: int = 1) -> float:
+def time_call(step: TimedStep, device: torch.device, repeats: int = 1) -> float:
     synchronize = torch.get_device_module(device).synchronize
     synchronize()
     start = time.perf_counter()
@@ -41,7 +41,7 @@ def time_call(step: Step, device: torch.device, repeats: int = 1) -> float:
     return (time.perf_counter() - start) / repeats
 
 
-def list_kernels(step: Step) -> list[tuple[str, float]]:
+def list_kernels(step: TimedStep) -> list[tuple[str, float]]:
     """The name and the seconds of each kernel, in order."""
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         step()
@@ -50,7 +50,7 @@ def list_kernels(step: Step) -> list[tuple[str, float]]:
     return [(event.name[:80], event.device_time * 1e-6) for event in events]
 
 
-def measure(step: Step, device: torch.device) -> dict[str, Any]:
+def measure(step: TimedStep, device: torch.device) -> dict[str, Any]:
     """The median of several batches of calls, and the most that a call allocates."""
     once = time_call(step, device)
     if device.type == "cpu":
@@ -66,15 +66,15 @@ def measure(step: Step, device: torch.device) -> dict[str, Any]:
     return figures | ({"kernels": list_kernels(step)} if times_kernels else {})
 
 
-def time_peer(step: Step, device: torch.device, compiles: bool = False) -> Measurement:
+def time_peer(step: TimedStep, device: torch.device, compiles: bool = False) -> Measurement:
     if compiles:
         step()
     return lambda: measure(step, device)
 
 
 def time_unmat(
-    make: Callable[[Callable[..., Any]], Step],
-    reference: Step,
+    make: Callable[[Callable[..., Any]], TimedStep],
+    reference: TimedStep,
     tolerance: float,
     device: torch.device,
 ) -> Measurement:
@@ -100,10 +100,10 @@ def time_unmat(
 
 def time_engine(
     engine: str,
-    make: Callable[[Callable[..., Any]], Step],
+    make: Callable[[Callable[..., Any]], TimedStep],
     device: torch.device,
     tolerance: float,
-    expert: Step | None = None,
+    expert: TimedStep | None = None,
 ) -> Measurement:
     """unmat is checked against the expert's step, or else eager's."""
     eager = make(lambda function: function)

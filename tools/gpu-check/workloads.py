@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from common import ROOT, TESTS, Measurement, Task, compare, options, require
+from common import ROOT, TORCH_CASES, Measurement, Task, compare, options, require
 from report import ENGINES, FOUNDING
 from timing import make_step, time_engine
 
 BENCHMARK = runpy.run_path(str(ROOT / "tools/bench/core.py"))
 CORE = BENCHMARK["WORKLOADS"]
-FIELD = runpy.run_path(str(TESTS / "field.py"))["CASES"]
+FIELD = runpy.run_path(str(TORCH_CASES / "field.py"))["CASES"]
 
 #: The shapes of each workload's arguments at a size that the emulator can run, with ragged tiles.
 SMALL = {

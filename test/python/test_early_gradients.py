@@ -4,7 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 import unmat
-from compiled import fresh_compiler, recorded_plans  # noqa: F401
+from compiled import fresh_compiler  # noqa: F401
+from recording import recorded_plans
 from stress import M, N, agree, rand, squared_distances
 from unmat._torch import options
 

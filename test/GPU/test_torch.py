@@ -15,7 +15,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from unmat._torch import options
 from unmat._torch.runtime import cuda, region
 
-sys.path.insert(0, str(Path(__file__).parents[3] / "tools/gpu-check"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tools/gpu-check"))
 import behaviour  # noqa: E402
 import common  # noqa: E402
 import workloads  # noqa: E402

@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 import transformers
 import unmat
-from compiled import fresh_compiler, recorded_plans  # noqa: F401
+from compiled import fresh_compiler  # noqa: F401
+from recording import recorded_plans
 
-MANUAL = Path(__file__).parents[3] / "docs/pytorch.md"
+MANUAL = Path(__file__).parents[2] / "docs/pytorch.md"
 TEXT = "A compiler can stream a large value, one tile at a time, and never build all of it. "
 
 

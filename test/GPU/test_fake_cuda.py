@@ -22,7 +22,7 @@ from unmat._torch.partition.programs import make_program, target_for_plans
 from unmat._torch.partition.schedule import Region
 from unmat._torch.runtime import cuda
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "python/Inputs"))
+sys.path.insert(0, str(Path(__file__).parents[2] / "tools/torch-cases"))
 from field import CASES  # noqa: E402
 
 pytestmark = pytest.mark.skipif(

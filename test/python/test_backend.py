@@ -10,7 +10,8 @@ import torch
 import torch.nn.functional as F
 import torch.utils.checkpoint
 import unmat
-from compiled import fresh_compiler, largest_allocation, line_of, recorded_plans  # noqa: F401
+from compiled import fresh_compiler, largest_allocation, line_of  # noqa: F401
+from recording import recorded_plans
 from stress import agree, attend, kernel, rand, same_bits, xyv
 from unmat import _executors
 from unmat._torch.partition import memory

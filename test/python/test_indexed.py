@@ -10,7 +10,8 @@ import pytest
 import torch
 import unmat
 import unseen
-from compiled import fresh_compiler, line_of, recorded_plans  # noqa: F401
+from compiled import fresh_compiler, line_of  # noqa: F401
+from recording import recorded_plans
 from unmat._torch.graph.nodes import op_name
 from unmat._torch.partition import memory_pressure
 

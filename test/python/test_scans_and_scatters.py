@@ -5,7 +5,8 @@ import planned
 import pytest
 import torch
 import unmat
-from compiled import fresh_compiler, line_of, recorded_plans  # noqa: F401
+from compiled import fresh_compiler, line_of  # noqa: F401
+from recording import recorded_plans
 from stress import agree, rand, same_bits
 from unmat._torch import options
 

@@ -1,6 +1,6 @@
 """Holds unmat to eager's accuracy, on the programs and the data of hard_programs.py.
 
-Both are measured against eager `float64`. pytest runs a few seeds. As a script, it runs any range.
+Both are measured against eager `float64`. As a script, it runs a range of seeds.
 """
 
 import argparse
@@ -10,11 +10,10 @@ import sys
 import warnings
 from random import Random
 
-import pytest
 import torch
 import unmat
-from compiled import fresh_compiler, recorded_plans  # noqa: F401
 from hard_programs import KINDS, draw, generate
+from recording import recorded_plans
 
 #: unmat's error may be this many times eager's.
 MULTIPLE = 8
@@ -94,11 +93,6 @@ def find_faults(seed, with_gradients):
                 if fault := compare(got, own, want, program):
                     faults.append(f"result {place} on {kind} data: {fault}")
     return faults, any(plan.regions for plan in plans)
-
-
-@pytest.mark.parametrize("seed", range(24))
-def test_seed(seed):
-    assert find_faults(seed, with_gradients=True)[0] == [], generate(seed).spell()
 
 
 def main():

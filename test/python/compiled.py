@@ -1,11 +1,10 @@
 """Shared by the tests of the torch.compile backend."""
 
-import contextlib
 import inspect
 
 import pytest
 import torch
-from unmat._torch import compilation, options
+from unmat._torch import options
 
 
 @pytest.fixture(autouse=True)
@@ -16,20 +15,6 @@ def fresh_compiler():
     yield
     options.take_everything = options.emulate_cuda = False
     torch.set_num_threads(threads)
-
-
-@contextlib.contextmanager
-def recorded_plans():
-    """The plans that are linked meanwhile: inference, or forward and then backward."""
-    plans, link = [], compilation.Compilation._link
-
-    def record(self, module, plan, example_inputs):
-        plans.append(plan)
-        return link(self, module, plan, example_inputs)
-
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(compilation.Compilation, "_link", record)
-        yield plans
 
 
 def largest_allocation(call):

@@ -8,7 +8,8 @@ import field
 import pytest
 import stress
 import torch
-from compiled import fresh_compiler, recorded_plans  # noqa: F401
+from compiled import fresh_compiler  # noqa: F401
+from recording import recorded_plans
 from unmat._torch import options
 
 #: Sizes at which the intermediate is just large enough to be streamed.
@@ -49,7 +50,7 @@ def test_stress_check_with_every_op_taken(name):
 
 @pytest.mark.parametrize("name", ["kmeans", "gaussian_process", "sinkhorn", "language_model_loss"])
 def test_example(name):
-    main = runpy.run_path(str(Path(__file__).parents[3] / f"docs/examples/{name}.py"))["main"]
+    main = runpy.run_path(str(Path(__file__).parents[2] / f"docs/examples/{name}.py"))["main"]
     with recorded_plans() as plans:
         got = main(600)
     assert plans and all(plan.regions for plan in plans)
@@ -57,7 +58,7 @@ def test_example(name):
 
 
 def test_the_readme_s_example():
-    readme = (Path(__file__).parents[3] / "README.md").read_text()
+    readme = (Path(__file__).parents[2] / "README.md").read_text()
     code, scope = readme.partition("```python")[2].partition("```")[0], {}
     with recorded_plans() as plans:
         exec(code.replace("1024**2", "600").replace("256**2", "700"), scope)

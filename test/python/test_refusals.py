@@ -7,7 +7,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 import unmat
-from compiled import fresh_compiler, line_of, recorded_plans  # noqa: F401
+from compiled import fresh_compiler, line_of  # noqa: F401
+from recording import recorded_plans
 from stress import agree, attend, rand, xyv
 from torch.autograd import forward_ad
 from unmat._torch import options

@@ -9,7 +9,7 @@ import math
 
 import torch
 import torch.nn.functional as F
-from programs import Cases
+from case_list import Cases
 
 CASES = case = Cases()
 #: These take more memory than check.py allows, so only their values are checked.

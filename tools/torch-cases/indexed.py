@@ -4,7 +4,7 @@ import math
 
 import torch
 import torch.nn.functional as F
-from programs import Cases
+from case_list import Cases
 
 CASES = case = Cases()
 

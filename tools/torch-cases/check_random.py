@@ -1,6 +1,6 @@
 """Compares the values and gradients of each seed's PyTorch program with eager float64.
 
-pytest runs a few seeds. As a script, it runs any range of them.
+As a script, it runs a range of seeds.
 """
 
 import argparse
@@ -10,12 +10,11 @@ import warnings
 from dataclasses import dataclass
 from random import Random
 
-import pytest
 import torch
 import unmat
 from check import TOLERANCE, step, widen
-from compiled import fresh_compiler, recorded_plans  # noqa: F401
 from random_programs import generate
+from recording import recorded_plans
 from unmat._torch import options
 
 DOUBLE_TOLERANCE = 1e-9
@@ -78,22 +77,6 @@ def report(seed, program, settings, fault):
             program, fault = simpler, own
             break
     print(f"# Seed {seed} fails under {settings}:\n# {fault}\n{describe(program)}", flush=True)
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_seed(seed):
-    program = generate(seed)
-    assert find_fault(program, Settings.choose(seed))[0] is None, describe(program)
-
-
-def test_programs_have_scans_scatters_gathers_and_windows():
-    programs = list(map(generate, range(60)))
-    text = "".join(program.spell() for program in programs)
-    ops = "cumsum cumprod cummax logcumsumexp scatter_add scatter_reduce index_add gather unfold"
-    assert [op for op in ops.split() if f".{op}(" not in text] == []
-    positions = [x for p in programs for x in p.arguments.values() if x.dtype == torch.int64]
-    assert any(x.numel() == 0 for x in positions) and any((x < 0).any() for x in positions)
-    assert generate(7).spell() == programs[7].spell()
 
 
 def main():

@@ -1,0 +1,19 @@
+"""Shows a check which plans unmat made."""
+
+import contextlib
+from unittest import mock
+
+from unmat._torch import compilation
+
+
+@contextlib.contextmanager
+def recorded_plans():
+    """The plans that are linked meanwhile: inference, or forward and then backward."""
+    plans, link = [], compilation.Compilation._link
+
+    def record(self, module, plan, example_inputs):
+        plans.append(plan)
+        return link(self, module, plan, example_inputs)
+
+    with mock.patch.object(compilation.Compilation, "_link", record):
+        yield plans
