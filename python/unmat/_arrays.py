@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _dlpack
-from ._binding import Format, Mistyped, Program, Size, Sizes, Strided, ValueType
+from ._binding import ArgumentSize, ArgumentSizes, Format, Mistyped, Program, Strided, ValueType
 from ._dlpack import Borrowed
 from ._errors import InputError, OutOfMemoryError
 from ._executors import ProgressCallback
@@ -77,7 +77,7 @@ def _borrow(value: Any) -> Borrowed:
     size = array.itemsize
     address = _get_address(array)
     is_aligned = array.flags.aligned and (element != "bf16" or address % size == 0)
-    # No address and strides can describe these.
+    # Copy an array that is byte-swapped or unaligned, or whose strides are not whole elements.
     if not (array.dtype.isnative and is_aligned) or any(step % size for step in array.strides):
         array = array.astype(array.dtype.newbyteorder("="), order="C")
     strides = tuple(step // size for step in array.strides)
@@ -120,19 +120,19 @@ class Function:
 
     def explain(self, *inputs: Any, format: Format = "text") -> str:
         """The plan for these arrays or shapes, or with none, for the program's own size hints."""
-        sizes: list[Size] = []
+        sizes: list[ArgumentSize] = []
         for position, value in enumerate(inputs):
             is_shape = isinstance(value, tuple)
             sizes.append(value if is_shape else self._bind_one(position, value, [], []))
         return self._program.explain(tuple(sizes) if inputs else None, format)
 
-    def _bind(self, inputs: tuple[Any, ...]) -> tuple[Sizes, list[int], list[object]]:
-        sizes: list[Size] = []
+    def _bind(self, inputs: tuple[Any, ...]) -> tuple[ArgumentSizes, list[int], list[object]]:
+        sizes: list[ArgumentSize] = []
         addresses: list[int] = []
         owners: list[object] = []
         dtypes = self._argument_dtypes
         if len(inputs) != len(dtypes):
-            # The compiler words the error.
+            # `prepare` will refuse the number of inputs, with the compiler's message.
             return (0,) * len(inputs), addresses, owners
         for position, value in enumerate(inputs):
             if type(value) is np.ndarray and value.dtype is dtypes[position]:
@@ -146,7 +146,7 @@ class Function:
 
     def _bind_one(
         self, position: int, value: Any, addresses: list[int], owners: list[object]
-    ) -> Size:
+    ) -> ArgumentSize:
         if position >= len(self._program.arguments):
             return 0
         argument: ValueType = self._program.arguments[position]

@@ -41,15 +41,16 @@ class Mistyped(NamedTuple):
     element: str
 
 
-#: Most often the shape of a dense tensor, or the value of an `index`.
-Size = tuple[int, ...] | int | Strided | Mistyped
+#: What `prepare` is told of one argument: most often a dense tensor's shape, or an `index` value.
+ArgumentSize = tuple[int, ...] | int | Strided | Mistyped
 #: One for each argument.
-Sizes = tuple[Size, ...]
+ArgumentSizes = tuple[ArgumentSize, ...]
 Format = Literal["text", "json", "svg"]
 
 _FORMATS = ("text", "json", "svg")
 _MAX_CALLS = 1024
-#: A call that was this quick runs next on the caller's thread, which is deaf to Ctrl-C meanwhile.
+#: A long call runs on another thread, so that Ctrl-C can stop it. A call that was this quick last
+#: time runs on the caller's thread instead.
 _QUICK_SECONDS = 0.4
 
 # Holding this across a fork keeps the child from inheriting a compilation in mid-step.
@@ -232,9 +233,9 @@ class Program:
             ValueType.read(api.unmatProgramGetResultType(handle, position))
             for position in range(api.unmatProgramGetNumResults(handle))
         )
-        self._calls: dict[Sizes, Call] = {}
+        self._calls: dict[ArgumentSizes, Call] = {}
 
-    def prepare(self, sizes: Sizes) -> Call:
+    def prepare(self, sizes: ArgumentSizes) -> Call:
         """The call for `sizes`. A repeated one is a look-up, and most new ones reuse the code."""
         try:
             return self._calls[sizes]
@@ -249,7 +250,7 @@ class Program:
             self._calls[sizes] = call
         return call
 
-    def explain(self, sizes: Sizes | None = None, format: Format = "text") -> str:
+    def explain(self, sizes: ArgumentSizes | None = None, format: Format = "text") -> str:
         """The plan for `sizes`, or else for the program's own hints. It generates no code."""
         if format not in _FORMATS:
             raise InputError(f"unmat: error: the format {format!r} is not one of {_FORMATS}")
@@ -266,7 +267,7 @@ class Program:
         library().unmatTextDestroy(text)
         return explanation.decode()
 
-    def _describe(self, sizes: Sizes) -> ctypes.Array[_library.Input]:
+    def _describe(self, sizes: ArgumentSizes) -> ctypes.Array[_library.Input]:
         inputs = (_library.Input * len(sizes))()
         elements = [argument.element for argument in self.arguments]
         for position, (raw, size) in enumerate(zip(inputs, sizes, strict=True)):

@@ -38,7 +38,7 @@ _get_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
 )
 
 
-class _Tensor(ctypes.Structure):
+class _DLTensor(ctypes.Structure):
     _fields_ = (
         ("data", c_uint64),
         ("device_type", c_int32),
@@ -64,13 +64,13 @@ class Borrowed(NamedTuple):
     strides: tuple[int, ...] | None
 
 
-def _open(capsule: object) -> _Tensor:
+def _open(capsule: object) -> _DLTensor:
     try:
         name = _get_name(capsule)
     except ValueError:
         name = None
     if name == b"dltensor":
-        return _Tensor.from_address(_get_pointer(capsule, name))
+        return _DLTensor.from_address(_get_pointer(capsule, name))
     if name != b"dltensor_versioned":
         raise BufferError("its __dlpack__ gave no unused DLPack capsule")
     address = _get_pointer(capsule, name)
@@ -78,7 +78,7 @@ def _open(capsule: object) -> _Tensor:
     major = c_uint32.from_address(address).value
     if major != _MAJOR_VERSION:
         raise BufferError(f"it uses DLPack {major}, and unmat reads only DLPack {_MAJOR_VERSION}")
-    return _Tensor.from_address(address + _VERSIONED_OFFSET)
+    return _DLTensor.from_address(address + _VERSIONED_OFFSET)
 
 
 def borrow(array: Any) -> Borrowed:

@@ -21,8 +21,8 @@ _TICK_SECONDS = 0.1
 #: A call that ends sooner reports no progress.
 _QUIET_SECONDS = 0.5
 
-#: The executors that no call is using, with threads of their own and with OpenMP's. A call pops
-#: one and appends it afterwards, and both are atomic.
+#: The executors that no call is using: first those with threads of their own, then those that use
+#: OpenMP's. A call pops one and appends it afterwards, and both operations are atomic.
 idle: tuple[list[int], list[int]] = ([], [])
 _is_forked = False
 
@@ -66,7 +66,7 @@ def watch(
     If a handler or `progress` raises, the run is cancelled and the executor destroyed.
     """
     errors: list[int | None] = []
-    # Whoever takes this decides whether the run begins. The thread holds it until the run ends.
+    # The worker holds this lock while it runs. If `_stop` takes it first, the run never begins.
     running = threading.Lock()
     done = threading.Event()
 
@@ -107,7 +107,10 @@ def is_interruption(error: BaseException) -> bool:
 
 
 def _stop(running: threading.Lock, executor: int) -> None:
-    """Waits out a second Ctrl-C too, since the caller is about to free the run's buffers."""
+    """Cancels the run, waits for it to end, and destroys the executor.
+
+    It keeps waiting through a second Ctrl-C, since the caller is about to free the run's buffers.
+    """
     while True:
         try:
             library().unmatExecutorCancel(executor)

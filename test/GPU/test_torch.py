@@ -70,7 +70,7 @@ def test_behaviour(name):
 
 def test_a_scalar_of_another_device_is_passed_by_value(monkeypatch):
     messages_of(check_sums)
-    monkeypatch.setattr(cuda._gpus[CPU], "place", torch.device("cpu", 0))
+    monkeypatch.setattr(cuda._gpus[CPU], "torch_device", torch.device("cpu", 0))
     filled = []
     fill = torch.Tensor.new_full
     monkeypatch.setattr(

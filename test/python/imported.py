@@ -71,7 +71,7 @@ def run(program, values):
         for place, argument in enumerate(program.arguments):
             command.append(folder / f"in{place}.npy")
             save(command[-1], argument.bind(values))
-        count = len(program.results) + len(program.spares)
+        count = len(program.results) + len(program.checksums)
         paths = [folder / f"out{place}.npy" for place in range(count)]
         outcome = call(*command, *(word for path in paths for word in ("-o", path)))
         if outcome.returncode:

@@ -30,10 +30,10 @@ from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflat
 from unmat._torch.importer import why_not_importable
 from unmat._torch.importer.elements import DTYPES
 from unmat._torch.importer.region import LOWERING_FAILED
-from unmat._torch.importer.registry import LOWERINGS, op_name
+from unmat._torch.importer.registry import LOWERINGS, overload_name
 from unmat._torch.rewrites.decompositions import decomposition_table
 
-DECOMPOSED = {op_name(op) for op in decomposition_table(strict=True)}
+DECOMPOSED = {overload_name(op) for op in decomposition_table(strict=True)}
 FORMULAS = {name for name, lowering in LOWERINGS.items() if hasattr(lowering, "__wrapped__")}
 MAX_ELEMENTS = 4000
 BATCH = 24
@@ -119,12 +119,12 @@ class Case:
                 return f"{leaf.dtype}{[*leaf.shape]}/{[*leaf.stride()]}"
             return leaf
 
-        return f"{op_name(self.op)}{tree_map(describe, self.arguments)}"
+        return f"{overload_name(self.op)}{tree_map(describe, self.arguments)}"
 
     def check(self, results):
         inputs = tensors_in(self.arguments)
         wanted = self(iter(inputs))
-        if op_name(self.op) in UNINITIALISED:
+        if overload_name(self.op) in UNINITIALISED:
             wanted = [want.zero_() for want in wanted]
         if self.op in (torch.ops.aten.topk.default, torch.ops.aten.kthvalue.default):
             self.check_top_k(results, wanted)
@@ -134,7 +134,7 @@ class Case:
             if is_dense and not self.op.is_view:
                 assert_same_strides(got, want)
             want = want.resolve_conj().resolve_neg()
-            if op_name(self.op) in ANY_NON_FINITE or want.is_complex():
+            if overload_name(self.op) in ANY_NON_FINITE or want.is_complex():
                 got, want = (torch.where(t.isfinite(), t, torch.nan) for t in (got, want))
             assert_agrees(got, want, self.cancelling_size(inputs, want))
 
@@ -166,9 +166,9 @@ class Recorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         result = op(*args, **(kwargs or {}))
-        tensors = tensors_in((args, kwargs, result)) if op_name(op) in self.names else []
+        tensors = tensors_in((args, kwargs, result)) if overload_name(op) in self.names else []
         if tensors and all(map(self.is_plain, tensors)) and self.wants((args, kwargs)):
-            key = op_name(op), tensors[0].dtype
+            key = overload_name(op), tensors[0].dtype
             self.counts[key] += 1
             place = self.generator.randrange(self.counts[key])
             if place < self.limit:
@@ -226,14 +226,14 @@ def record(info, dtype, recorder, samples, spoiler=None):
 
 
 def finite_operand(case):
-    place = FINITE_OPERANDS.get(op_name(case.op))
+    place = FINITE_OPERANDS.get(overload_name(case.op))
     return None if place is None else case.arguments[0][place]
 
 
 def with_special_values(case, generator):
     """The same call with infinities, NaN, zeros and ties among its real operands."""
     # Eager's vector loops and their scalar tails disagree on NaN. Large tensors meet the former.
-    is_formula = op_name(case.op) in FORMULAS and all(
+    is_formula = overload_name(case.op) in FORMULAS and all(
         tensor.numel() for tensor in tensors_in(case.arguments)
     )
 
@@ -252,9 +252,12 @@ def is_defined(case):
     """test_refusals.py has the ops that refuse an infinity or a NaN."""
     if has_non_finite(finite_operand(case)):
         return False
-    if op_name(case.op) == "binary_cross_entropy_backward":
+    if overload_name(case.op) == "binary_cross_entropy_backward":
         return case.arguments[0][1].dtype != torch.float16  # Eager's least divisor is 0 there.
-    if "flash_attention" in op_name(case.op) and case.arguments[0][2].shape[2] < MIN_SPOILED_KEYS:
+    if (
+        "flash_attention" in overload_name(case.op)
+        and case.arguments[0][2].shape[2] < MIN_SPOILED_KEYS
+    ):
         return False
     try:
         case(iter(tensors_in(case.arguments)))
@@ -286,9 +289,9 @@ class Comparison:
         for case, own in results:
             try:
                 case.check(own)
-                self.agreed[op_name(case.op)] += 1
+                self.agreed[overload_name(case.op)] += 1
                 if has_non_finite(case.arguments):
-                    self.non_finite[op_name(case.op)] += 1
+                    self.non_finite[overload_name(case.op)] += 1
             except AssertionError as error:
                 self.fail(case, symbolic, error)
 
@@ -315,7 +318,9 @@ class Comparison:
             reasons = {why_not_importable(node) for node in ops_behind(outputs)} - {None}
             assert not any(reason.startswith(LOWERING_FAILED) for reason in reasons), reasons
             if reasons or not outputs or any(node.op != "call_function" for node in outputs):
-                self.refused[op_name(case.op), min(reasons, default="it computes nothing")] += 1
+                self.refused[
+                    overload_name(case.op), min(reasons, default="it computes nothing")
+                ] += 1
             else:
                 taken.append((case, outputs))
         if not taken:
@@ -342,15 +347,15 @@ def collect(options):
 
     cases = [case for key in sorted(recorder.cases, key=str) for case in recorder.cases[key]]
     for op, args, *kwargs in extra_calls():
-        if op_name(op) in recorder.names:
+        if overload_name(op) in recorder.names:
             cases.append(Case(op, (args, kwargs[0] if kwargs else {})))
     spoiler = torch.Generator().manual_seed(options.seed)
     kept = collections.defaultdict(list)
     for case in cases:
         first = next(filter(is_real, tensors_in(case.arguments)), None)
         is_fit = first is not None and first.numel() and not has_non_finite(case.arguments)
-        if is_fit and op_name(case.op) not in READS_A_RESULT:
-            kept[op_name(case.op), first.dtype].append(case)
+        if is_fit and overload_name(case.op) not in READS_A_RESULT:
+            kept[overload_name(case.op), first.dtype].append(case)
     spoiled = [with_special_values(case, spoiler) for own in kept.values() for case in own[:2]]
     spoiled += [case for key in sorted(spread.cases, key=str) for case in spread.cases[key]]
     return cases + list(filter(is_defined, spoiled))
@@ -383,7 +388,9 @@ def main():
     missed = sorted((LOWERINGS.keys() | DECOMPOSED) - comparison.agreed.keys())
     if options.every_op and missed:
         print("FAIL never compared:", *missed)
-    takes_floats = {op_name(c.op) for c in cases if any(map(is_real, tree_leaves(c.arguments)))}
+    takes_floats = {
+        overload_name(c.op) for c in cases if any(map(is_real, tree_leaves(c.arguments)))
+    }
     only_finite = sorted(takes_floats - comparison.non_finite.keys() - NO_NON_FINITE)
     if options.every_op and only_finite:
         print("FAIL never compared on an infinity or a NaN:", *only_finite)

@@ -24,7 +24,7 @@ Compilation = compilation.Compilation
 #: From tracing to the first call of a region. The first of these have edited the graph by then.
 STAGES = [
     (backend, "remove_data_dependence"),
-    (compilation, "keep_refusals"),
+    (compilation, "keep_eager_errors"),
     (rewriting, "inline"),
     (compilation, "mark_large_values"),
     (compilation, "cut"),

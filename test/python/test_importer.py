@@ -203,7 +203,7 @@ def test_an_index_is_refused_where_eager_refuses_it(function, wraps):
 )
 def test_only_an_index_that_may_fail_takes_a_pass_of_its_own(place, may_fail):
     imported = Imported(lambda x, i: x[place(i)], torch.randn(256), torch.randint(9, (2, 3)))
-    assert bool(imported.program.spares) == may_fail
+    assert bool(imported.program.checksums) == may_fail
 
 
 @pytest.mark.parametrize(

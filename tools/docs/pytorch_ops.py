@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
-from unmat._torch.importer.registry import LOWERINGS, op_name
+from unmat._torch.importer.registry import LOWERINGS, overload_name
 from unmat._torch.rewrites.decompositions import decomposition_table
 
 INTRODUCTION = """\
@@ -105,7 +105,7 @@ def paragraph(names: Iterable[str]) -> str:
 
 
 def main() -> None:
-    parts = [INTRODUCTION, paragraph(map(op_name, decomposition_table())), "## Imported ops"]
+    parts = [INTRODUCTION, paragraph(map(overload_name, decomposition_table())), "## Imported ops"]
     groups = {name: lowering.__module__.split(".")[-1] for name, lowering in LOWERINGS.items()}
     for group in sorted(set(groups.values()), key=list(TITLES).index):
         parts += [

@@ -23,7 +23,7 @@ import unmat
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from unmat._torch.explain.dry_run import trace_without_data
-from unmat._torch.graph.nodes import base_of, is_view, op_name, place, stored_bytes, tensors
+from unmat._torch.graph.nodes import base_of, is_view, location_of, op_name, stored_bytes, tensors
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
 from unmat._torch.partition import memory
@@ -77,7 +77,7 @@ def copies(node):
         for fake in tensors(read)
         if fake.nbytes > stored_bytes(base_of(read))
     ]
-    return sum(grown), f"{place(node)}: {op_name(node)} may copy a view"
+    return sum(grown), f"{location_of(node)}: {op_name(node)} may copy a view"
 
 
 READS_IN_PLACE = {f"aten.{name}" for name in "gather scatter scatter_add scatter_reduce".split()}
@@ -95,7 +95,7 @@ def peak_of(compilations):
                 if kept + live + own[0] > peak:
                     peak = kept + live + own[0]
                     held = [t for t in plan.held if t.first <= position <= t.last]
-                    held = [(stored_bytes(t.node), f"{place(t.node)}: {t}") for t in held]
+                    held = [(stored_bytes(t.node), f"{location_of(t.node)}: {t}") for t in held]
                     cause = max([own, *held])[1]
         for forward in compilation.plans[:1]:
             last = len(forward.steps) - 1

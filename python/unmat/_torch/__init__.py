@@ -11,6 +11,6 @@ partition  decides what is recomputed, what forward saves, and which nodes form 
 runtime    runs regions on a CPU or a GPU, and falls back to eager PyTorch after a fault
 explain    plans a function without running it, and presents the plan
 
-Each folder imports only those above it, apart from `explain`, which also drives `compilation`.
+Each folder imports only the folders above it in this list. `explain` also uses `compilation`.
 A *region* is a set of nodes that compiles to one program. A *step* is a region or one eager op.
 """

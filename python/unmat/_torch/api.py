@@ -16,9 +16,9 @@ from .explain.dry_run import trace_without_data
 from .explain.explanation import Explanation
 from .options import Options
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+CallableT = TypeVar("CallableT", bound=Callable[..., Any])
 
-#: The options of what `compile` has returned.
+#: The options of each function or module that `compile` has returned, for `explain`.
 _compiled: weakref.WeakKeyDictionary[Any, dict[str, Any]] = weakref.WeakKeyDictionary()
 
 
@@ -29,12 +29,12 @@ def _check_callable(fn: object) -> None:
 
 @overload
 def compile(
-    fn: Function,
+    fn: CallableT,
     *,
     budget: str | int | None = None,
     strict: bool = False,
     progress: bool | ProgressCallback = False,
-) -> Function: ...
+) -> CallableT: ...
 
 
 @overload
@@ -44,7 +44,7 @@ def compile(
     budget: str | int | None = None,
     strict: bool = False,
     progress: bool | ProgressCallback = False,
-) -> Callable[[Function], Function]: ...
+) -> Callable[[CallableT], CallableT]: ...
 
 
 def compile(

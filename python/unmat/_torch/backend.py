@@ -14,27 +14,28 @@ from .capture.data_dependent import remove_data_dependence
 from .compilation import Compilation, ends_at_break
 from .options import Options
 from .runtime.fallback import Fallback, is_fault
-from .runtime.original_graph import WrittenGraph
+from .runtime.original_graph import OriginalGraph
 
 
 def _compile(module: fx.GraphModule, example_inputs: Sequence[Any], given: Options) -> Any:
     fallback = Fallback(has_budget=given.budget is not None)
-    written = WrittenGraph(module, fallback)
+    original = OriginalGraph(module, fallback)
     traced_before = counters["aot_autograd"]["total"]
     try:
         remove_data_dependence(module)
         compilation = Compilation(given, ends_at_break(module), fallback)
         compiled = compilation.run(module, example_inputs)
-        if compilation.is_all_eager and written.is_small():
-            return written.function
-        return written.behind(compiled)
+        if compilation.is_all_eager and original.is_small():
+            return original.function
+        return original.wrap(compiled)
     except Exception as error:
-        # By this count, DistributedDataParallel tells whether it has a result of AOTAutograd.
+        # DistributedDataParallel reads this counter to learn whether AOTAutograd made the function
+        # that it gets, so a failed attempt must not count.
         counters["aot_autograd"]["total"] = traced_before
         if not is_fault(error):
             raise
-        written.take_over(error)
-        return written.function
+        original.report_fallback(error)
+        return original.function
 
 
 def _refusing(refusal: Exception) -> Callable[..., NoReturn]:

@@ -12,7 +12,7 @@ from torch._dynamo.backends.common import aot_autograd
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from . import options
-from .capture.eager_errors import keep_refusals
+from .capture.eager_errors import keep_eager_errors
 from .graph.nodes import Symbols, op_name, tensors
 from .importer import has_failed, trust_checked_positions, why_not_importable
 from .options import Options
@@ -21,8 +21,8 @@ from .partition.costs import is_cheaper
 from .partition.cut import cut
 from .partition.early_gradients import with_early_gradients
 from .partition.large_values import mark_large_values
-from .partition.memory_pressure import mark_excess
-from .partition.pinning import pin_decisions, unify_copies
+from .partition.memory_pressure import relieve_memory_pressure
+from .partition.pinning import mark_repeated_values, pin_decisions
 from .partition.row_sums import shorten_row_sums
 from .partition.saved_copies import protect_saved
 from .partition.schedule import Region, Step, schedule
@@ -33,9 +33,11 @@ from .runtime.linked_graph import boxed_function, refusing_double_backward
 from .runtime.region import CompiledRegion
 from .runtime.warning import warn
 
-#: Under a budget, values over these fractions of it are recomputed, until the graph fits.
+#: Under a budget, values of over `budget / n` bytes are recomputed. Each `n` is tried in turn,
+#: until the stored tensors take at most half the budget.
 _STORED_FRACTIONS = (8, 64, 1024)
-#: The factors by which symbolic sizes may grow, if the graph then takes under half the budget.
+#: The guards let symbolic sizes grow by the largest of these factors at which the stored tensors
+#: still take at most half the budget.
 _SCALES = (4096, 256, 16, 4, 2, 1.25)
 
 
@@ -45,15 +47,18 @@ class Plan:
 
     graph: fx.Graph
     steps: list[Step]
-    held: list[memory.Held]
+    held: list[memory.HeldTensor]
 
     @staticmethod
     def of(
-        graph: fx.Graph, results: int | None, breaks: str | None, saved: Sequence[memory.Held] = ()
+        graph: fx.Graph,
+        results: int | None,
+        breaks: str | None,
+        saved: Sequence[memory.HeldTensor] = (),
     ) -> Plan:
         steps = schedule(graph)
         held = memory.held_tensors(steps, memory.kept_outputs(graph, results, breaks))
-        held += [memory.Held(t.node, 0, len(steps) - 1, t.reason) for t in saved]
+        held += [memory.HeldTensor(t.node, 0, len(steps) - 1, t.reason) for t in saved]
         return Plan(graph, steps, held)
 
     @property
@@ -61,17 +66,17 @@ class Plan:
         return [step for step in self.steps if isinstance(step, Region)]
 
     @property
-    def saved(self) -> list[memory.Held]:
+    def saved(self) -> list[memory.HeldTensor]:
         return [tensor for tensor in self.held if tensor.reason == memory.SAVED]
 
     def live_bytes(self, symbols: Symbols | None = None) -> list[int]:
         return memory.live_bytes(self.held, len(self.steps), symbols)
 
 
-def _with_equal_copies(make: Callable[[], list[Plan]]) -> list[Plan]:
+def _with_repeats_compiled(make: Callable[[], list[Plan]]) -> list[Plan]:
     """Plans again for as long as eager and a region both compute a pinned value."""
     plans = make()
-    while unify_copies((plan.graph, plan.steps) for plan in plans):
+    while mark_repeated_values((plan.graph, plan.steps) for plan in plans):
         plans = make()
     return plans
 
@@ -81,17 +86,17 @@ class Compilation:
         """`breaks` is what `ends_at_break` says of the graph."""
         self.options = given
         self._breaks, self._fallback = breaks, fallback
-        #: Inference, or forward and backward.
+        #: The plan of an inference graph, or the plans of forward and backward.
         self.plans: list[Plan] = []
         self._results: int | None = None
-        self._is_stock = False
-        #: Whether it is an inference graph with no region and no budget.
+        self._uses_pytorch_cut = False
+        #: Whether the graph is for inference, and has no region and no budget.
         self.is_all_eager = False
         #: The largest sizes that the guards let through.
         self._symbols: Symbols = {}
 
     def run(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
-        keep_refusals(module)
+        keep_eager_errors(module)
         return aot_autograd(
             inference_compiler=self._compile_inference,
             fw_compiler=self._compile_forward,
@@ -101,14 +106,18 @@ class Compilation:
         )(module, example_inputs)
 
     def _plan(self, graph: fx.Graph, make: Callable[[int | None], list[Plan]]) -> None:
-        """Lowers the bytes that `make` may store in one value, until its plans fit the budget."""
+        """Sets `plans`, adds their guards, and reports what they cannot keep out of memory.
+
+        `make` takes the most bytes that one stored value may have. Under a budget, that limit is
+        lowered until the plans fit.
+        """
         move_operands_to_gpus(graph)
         budget = self.options.budget
         for limit in [None] if budget is None else [budget // n for n in _STORED_FRACTIONS]:
             self.plans = make(limit)
             if budget is None or self._peak() <= budget // 2:
                 break
-        if budget is None and mark_excess(graph, [plan.held for plan in self.plans]):
+        if budget is None and relieve_memory_pressure(graph, [plan.held for plan in self.plans]):
             self.plans = make(None)
         agree_on_tf32([region for plan in self.plans for region in plan.regions])
         guards.guard_growth(graph)
@@ -139,13 +148,13 @@ class Compilation:
     def _partition(
         self, joint: fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **others: Any
     ) -> Any:
-        def cut_as_usual() -> Any:
+        def cut_as_pytorch_does() -> Any:
             return min_cut_rematerialization_partition(
                 joint, inputs, num_fwd_outputs=num_fwd_outputs, **others
             )
 
         if not inputs:  # The body of a higher-order op, which runs in eager.
-            return cut_as_usual()
+            return cut_as_pytorch_does()
         halves: list[fx.GraphModule] = []
         self._results = num_fwd_outputs
 
@@ -159,9 +168,11 @@ class Compilation:
             return plans
 
         self._plan(joint.graph, make)
-        self._is_stock = self.options.budget is None and not any(p.regions for p in self.plans)
-        if self._is_stock:
-            halves[:] = cut_as_usual()
+        self._uses_pytorch_cut = self.options.budget is None and not any(
+            p.regions for p in self.plans
+        )
+        if self._uses_pytorch_cut:
+            halves[:] = cut_as_pytorch_does()
             protect_saved(halves[0], halves[1], num_fwd_outputs)
         return tuple(halves)
 
@@ -180,7 +191,7 @@ class Compilation:
             forward = Plan.of(halves[0].graph, results, self._breaks)
             return [forward, Plan.of(halves[1].graph, None, None, forward.saved)]
 
-        return halves, _with_equal_copies(make)
+        return halves, _with_repeats_compiled(make)
 
     def _is_cheaper(self, plans: Sequence[Plan], others: Sequence[Plan]) -> bool:
         first, second = (
@@ -194,7 +205,7 @@ class Compilation:
             strict = self.options.strict
             mark_large_values(module.graph, strict=strict, max_bytes=limit, has_backward=False)
             pin_decisions(module.graph, None if self._breaks else 0)
-            return _with_equal_copies(lambda: [Plan.of(module.graph, None, self._breaks)])
+            return _with_repeats_compiled(lambda: [Plan.of(module.graph, None, self._breaks)])
 
         self._plan(module.graph, make)
         self.is_all_eager = self.options.budget is None and not self.plans[0].regions
@@ -203,19 +214,19 @@ class Compilation:
     # AOTAutograd edits both halves after the cut, so they are scheduled again.
 
     def _compile_forward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
-        if self._is_stock:
+        if self._uses_pytorch_cut:
             return boxed_function(module, example_inputs)
         plan = Plan.of(module.graph, self._results, self._breaks)
         return self._link(module, plan, example_inputs)
 
     def _compile_backward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
-        if self._is_stock:
+        if self._uses_pytorch_cut:
             return boxed_function(module, example_inputs)
         plan = Plan.of(module.graph, None, None, self.plans[0].saved)
         return self._link(module, plan, example_inputs)
 
     def _compile_backward_or_fall_back(self, module: fx.GraphModule, example_inputs: Any) -> Any:
-        """This comes after forward has run, so the written graph can no longer take over."""
+        """Backward compiles after forward has run, too late to use the original graph instead."""
         try:
             backward = self._compile_backward(module, example_inputs)
         except Exception as error:
@@ -226,7 +237,7 @@ class Compilation:
         return refusing_double_backward(backward)
 
     def workspace_budgets(self, plan: Plan) -> list[int | None]:
-        """For each step, what the tensors that are held meanwhile leave of the budget."""
+        """For each step, the budget less the tensors that are in memory during that step."""
         budget = self.options.budget
         if budget is None:
             return [None] * len(plan.steps)
@@ -237,7 +248,7 @@ class Compilation:
         return [(step, budget) for step, budget in budgets if isinstance(step, Region)]
 
     def _link(self, module: fx.GraphModule, plan: Plan, example_inputs: Any) -> Any:
-        """A function that takes the steps of `plan`."""
+        """A function that runs the steps of `plan`, with one call for each region."""
         graph = fx.Graph()
         copies: dict[fx.Node, fx.Node] = {}
         for step, budget in zip(plan.steps, self.workspace_budgets(plan), strict=True):

@@ -1,6 +1,8 @@
-"""Puts checks into one of Dynamo's graphs for the errors that AOTAutograd's tracing would lose.
+"""Adds checks to Dynamo's graph, so that it raises where eager PyTorch would.
 
-It writes `one_hot` as a comparison, which takes any label, and drops the ops that no result needs.
+AOTAutograd's tracing loses two kinds of error. It writes `one_hot` as a comparison, which accepts
+any label. And it drops each op that no result needs, even one with an index out of range or an
+integer divisor of zero.
 """
 
 from __future__ import annotations
@@ -60,7 +62,7 @@ def _check_one_hots(graph: fx.Graph) -> None:
             _insert_after(node, _check_labels, labels, classes)
 
 
-def _may_refuse(node: fx.Node) -> bool:
+def _may_raise(node: fx.Node) -> bool:
     name = name_of(node).rstrip("_")
     if name in DIVISIONS:
         divisor = argument(node, 1, "other")
@@ -83,27 +85,30 @@ def _compute(unused: Tensor) -> None:
     torch._assert_async(unused.detach().count_nonzero() >= 0, "a count is negative")
 
 
-def _keep_unused_refusals(graph: fx.Graph) -> None:
-    """To take a needed op for an unused one costs a little time, and changes no result."""
+def _keep_unused_ops_that_may_raise(graph: fx.Graph) -> None:
+    """Makes an assertion read each unused op that may raise, so that tracing keeps the op.
+
+    The search may take a needed op for an unused one. That costs time, but changes no result.
+    """
     needed = set(graph.find_nodes(op="placeholder"))
     for node in reversed(graph.nodes):
         changed = _changed_by(node)
         has_effect = not needed.isdisjoint(changed) if changed else example(node) is None
         if node not in needed and not has_effect:
             result = changed[0] if changed else node
-            if not _may_refuse(node) or not _can_check(example(result)):
+            if not _may_raise(node) or not _can_check(example(result)):
                 continue
             _insert_after(node, _compute, result)
         needed.update(node.all_input_nodes, changed)
 
 
-def keep_refusals(module: fx.GraphModule) -> None:
+def keep_eager_errors(module: fx.GraphModule) -> None:
     for part in module.modules():
         if not isinstance(part, fx.GraphModule):
             continue
         count = len(part.graph.nodes)
         if part is module:
-            _keep_unused_refusals(part.graph)
+            _keep_unused_ops_that_may_raise(part.graph)
         _check_one_hots(part.graph)
         if len(part.graph.nodes) > count:
             part.recompile()

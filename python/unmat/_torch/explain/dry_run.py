@@ -27,7 +27,10 @@ from ..runtime.fallback import Fallback
 
 
 def _with_fresh_code(fn: Callable[..., Any]) -> Callable[..., Any]:
-    """Dynamo counts the compilations of each code object, and this one must not use up `fn`'s."""
+    """A copy of `fn` with a new code object.
+
+    Dynamo limits the compilations of each code object, and a dry run must not count against `fn`.
+    """
     if isinstance(fn, types.MethodType):
         return types.MethodType(_with_fresh_code(fn.__func__), fn.__self__)
 

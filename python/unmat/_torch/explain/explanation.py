@@ -11,7 +11,7 @@ from torch import fx
 
 from ..._binding import Program
 from ..compilation import Compilation, Plan
-from ..graph.nodes import is_getitem, is_view, op_name, place, stored_bytes, tensors
+from ..graph.nodes import is_getitem, is_view, location_of, op_name, stored_bytes, tensors
 from ..importer import UnsupportedError, import_region, source_line
 from ..options import format_bytes
 from ..partition.programs import make_program, target_for_plans
@@ -35,8 +35,8 @@ def _source_lines(nodes: Sequence[fx.Node]) -> list[str]:
 
 
 def _prefix(node: fx.Node) -> str:
-    """A module of PyTorch's own has no line of the user's."""
-    return f"{place(node)}  " if source_line(node) else ""
+    """The source location of `node` for the start of a line, or nothing if it has none."""
+    return f"{location_of(node)}  " if source_line(node) else ""
 
 
 def _describe_eager(plan: Plan) -> str:

@@ -31,7 +31,7 @@ _PRODUCTS = {
     aten.addbmm.default: 1,
     aten.baddbmm.default: 1,
 }
-#: Their schemas hide from autograd that they share memory.
+#: These ops are views, although their schemas do not say so.
 _UNMARKED_VIEWS = (
     aten._unsafe_view.default,
     aten.unsafe_split.Tensor,
@@ -40,7 +40,7 @@ _UNMARKED_VIEWS = (
 
 
 def evaluate(size: Any, symbols: Symbols | None = None) -> int:
-    """A size, or 0 if it depends on data."""
+    """The traced value of `size`, or its value under `symbols`. It is 0 if it depends on data."""
     if not isinstance(size, torch.SymInt):
         return int(size)
     if size.node.hint is None:
@@ -64,7 +64,7 @@ def tensor_inputs(node: fx.Node) -> list[fx.Node]:
 
 
 def elements(node: fx.Node) -> int:
-    """Of the largest tensor that `node` gives."""
+    """The number of elements in the largest tensor that `node` gives."""
     return max((math.prod(map(evaluate, fake.shape)) for fake in tensors(node)), default=0)
 
 
@@ -169,7 +169,10 @@ def is_dense(fake: torch.Tensor) -> bool:
 
 
 def _is_scalar_beside_gpu(node: fx.Node) -> bool:
-    """An op on a GPU may read a scalar of the CPU, and a region computes on one device."""
+    """Whether `node` is a CPU scalar in a graph that uses a GPU.
+
+    Such a scalar stays in eager. An op on the GPU may read it, and a region has only one device.
+    """
     if not all(fake.is_cpu and fake.dim() == 0 for fake in tensors(node)):
         return False
     copies = node.graph.find_nodes(op="call_function", target=aten._to_copy.default)
@@ -178,7 +181,10 @@ def _is_scalar_beside_gpu(node: fx.Node) -> bool:
 
 
 def can_take(node: fx.Node) -> bool:
-    """Whether a region may hold `node`. What it returns is dense, so `node` must be as well."""
+    """Whether a region may hold `node`.
+
+    A region's results are dense, so `node` must be dense too, or else a view.
+    """
     if "unmat_can_take" not in node.meta:
         node.meta["unmat_can_take"] = (
             is_importable(node)
@@ -196,7 +202,7 @@ def graph_outputs(graph: fx.Graph) -> list[Any]:
     return list(torch.utils._pytree.tree_leaves(graph.output_node().args))
 
 
-def place(node: fx.Node) -> str:
+def location_of(node: fx.Node) -> str:
     """The user's file and line."""
     line = source_line(node)
     return f"{line.file}:{line.line}" if line else "unmat"

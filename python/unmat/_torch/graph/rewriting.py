@@ -16,10 +16,11 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from ..importer import index_arguments, trust_positions
 from .nodes import aten, is_getitem, tensors
 
-#: The rest of a node's `meta` says where it came from, and passes to the nodes that replace it.
+#: These keys of `meta` describe a node's value. The other keys say where the node came from, and
+#: are copied to the nodes that replace it.
 _OWN_META = ("val", "tensor_meta", "unbacked_bindings", "eager_input_vals", "original_aten")
-#: Names the op that a node is a part of, after that op has been decomposed.
-OPENED_FROM = "unmat_opened_from"
+#: The key of `meta` that names the op whose decomposition made a node.
+DECOMPOSED_FROM = "unmat_decomposed_from"
 _SIZE_OPERATORS = {"Add": operator.add, "Mul": operator.mul, "FloorDiv": operator.floordiv}
 
 
@@ -99,7 +100,7 @@ def inline(node: fx.Node, body: fx.Graph) -> None:
             if part.op == "call_function":
                 copies[part] = graph.node_copy(part, copies.__getitem__)
                 copies[part].meta = {**_origin(node), "val": part.meta.get("val")}
-                copies[part].meta[OPENED_FROM] = node.meta.get(OPENED_FROM, node.target)
+                copies[part].meta[DECOMPOSED_FROM] = node.meta.get(DECOMPOSED_FROM, node.target)
                 if makes_positions:
                     trust_positions(copies[part])
     results = fx.map_arg(body.output_node().args[0], copies.__getitem__)

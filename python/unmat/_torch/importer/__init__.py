@@ -4,7 +4,7 @@ Every node needs its fake value in `meta["val"]`, as AOTAutograd leaves it.
 """
 
 from .checks import index_arguments, trust_checked_positions, trust_positions
-from .locations import SourceLine, source_line
+from .locations import SourceLine, is_backward, source_line
 from .ops.reductions import is_top_k_short
 from .program import BufferArgument, ImportedProgram, IndexArgument, Result, UnsupportedError
 from .region import has_failed, import_region, is_importable, roundings_of, why_not_importable
@@ -21,6 +21,7 @@ __all__ = [
     "has_failed",
     "import_region",
     "index_arguments",
+    "is_backward",
     "is_importable",
     "is_top_k_short",
     "roundings_of",

@@ -8,23 +8,23 @@ from typing import Any
 import torch
 from torch import fx
 
-from .registry import op_name
+from .registry import overload_name
 
 Bounds = tuple[float, float]
 
 _ANY: Bounds = (-math.inf, math.inf)
-#: Each element of the result is one of the first operand.
+#: These ops only move or convert the elements of their first operand, so they keep its bounds.
 _KEEPING = (
     "_to_copy _unsafe_view clone expand flip permute select slice "
     "squeeze t transpose unsqueeze view"
 ).split()
-#: The search gives up after this many ops, since it visits a shared one again.
+#: The search gives up at this depth, since it visits a shared op once for each path to it.
 _MAX_DEPTH = 8
 
 
 def _from_operands(node: fx.Node, depth: int) -> Bounds:
-    """As if no type overflowed."""
-    name, _, overload = op_name(node.target).partition(".")
+    """The bounds of `node` from those of its operands, ignoring overflow."""
+    name, _, overload = overload_name(node.target).partition(".")
     if node.kwargs.get("alpha", 1) != 1 or overload == "dtype":
         return _ANY
     if name in _KEEPING:

@@ -82,9 +82,10 @@ class Builder(Block):
         self.lookups: list[tuple[Any, Any]] = []
         #: The names of the floats that an op compares, rounds or selects among.
         self.decided: list[str] = []
-        #: The names of the floats for which it matters on which side of a point they lie.
+        #: The names of the floats that an op reads near a possible edge, pole or kink, as `sqrt`
+        #: does.
         self.singular: list[str] = []
-        #: Whether the op that is being lowered has copies that must agree with it.
+        #: Whether another block also computes the current op, and must get the same bits.
         self.is_repeated = False
         #: Where the op that is being lowered would run in eager.
         self.device_type = "cpu"
@@ -96,7 +97,7 @@ class Builder(Block):
         alias = self.aliases.setdefault(line, f"#line{len(self.aliases)}") if line else "unknown"
         self.location = f'loc("{name}"({alias}))' if name else f"loc({alias})"
 
-    def new_region(self) -> Block:
+    def new_block(self) -> Block:
         return Block(self._numbers, "    ", self.location)
 
     def index(self, size: Size) -> str:

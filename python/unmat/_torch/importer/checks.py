@@ -1,7 +1,8 @@
-"""Checks every position that the user's ops take, whatever becomes of the op that uses it.
+"""Checks every position that the user's ops take, even if the compiler removes the op.
 
-The compiler checks only the positions that a result depends on. None does in a gather from a
-broadcast, or in the sum of a scatter, so the function also returns a checksum of them all.
+The compiler checks only the positions that a result depends on. No result depends on those of a
+gather from a broadcast, or of a scatter that is summed. So the imported function also returns a
+checksum of all positions, which makes the compiler check them.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from torch.utils._pytree import tree_leaves
 from .bounds import bounds_of
 from .builder import Block, Builder
 from .contractions import emit_contract
+from .locations import is_backward
 from .lookups import Lookup
 from .sizes import is_static
 from .values import Value, emit_map
@@ -36,18 +38,14 @@ def trust_positions(node: fx.Node) -> None:
     node.meta[_TRUSTED] = True
 
 
-def _is_backward(node: fx.Node) -> bool:
-    return bool(node.meta.get("partitioner_tag") == "is_backward")
-
-
 def _comes_from_forward(node: fx.Node) -> bool:
-    while _is_backward(node) and getattr(node.target, "is_view", False):
+    while is_backward(node) and getattr(node.target, "is_view", False):
         node = node.all_input_nodes[0]
-    return not _is_backward(node)
+    return not is_backward(node)
 
 
 def trust_checked_positions(backward: fx.Graph) -> None:
-    """Backward repeats forward's look-ups, and scatters to the positions that forward checked."""
+    """Leaves out of backward's checksum the positions that forward has already checked."""
     for node in backward.nodes:
         is_op = isinstance(node.target, torch._ops.OpOverload)
         if is_op and all(map(_comes_from_forward, index_arguments(node))):
@@ -55,9 +53,9 @@ def trust_checked_positions(backward: fx.Graph) -> None:
 
 
 def _sum_of_checked(base: Value, lookup: Lookup, axis: int) -> Value:
-    def body(region: Block, elements: list[str]) -> str:
-        position = lookup.check(base, axis, region, elements[0])
-        return region.emit(f"arith.index_cast {position} : index to i32")
+    def body(block: Block, elements: list[str]) -> str:
+        position = lookup.check(base, axis, block, elements[0])
+        return block.emit(f"arith.index_cast {position} : index to i32")
 
     written = lookup.positions[axis]
     terms = emit_map(base.builder, written.shape, [(written, written.axes)], CHECKSUM_TYPE, body)
@@ -82,12 +80,12 @@ class IndexChecks:
         self._builder = builder
 
     def visit(self, node: fx.Node) -> None:
-        """Follows the lowering of `node`."""
+        """Adds the positions of `node`, which has just been lowered, to the checksum."""
         lookups, self._builder.lookups = self._builder.lookups, []
         indices = index_arguments(node) if lookups and _TRUSTED not in node.meta else []
         if not indices:
             return
-        # An op's later look-ups repeat its first.
+        # If an op makes several look-ups, they all use the positions of the first.
         base, lookup = lookups[0]
         if 0 in lookup.shape or _cannot_fail(indices, base, lookup):
             return

@@ -25,15 +25,15 @@ _FLOAT_FOLDS = {
 }
 
 
-def to_i64(region: Block, index: str) -> str:
-    return region.emit(f"arith.index_cast {index} : index to i64")
+def to_i64(block: Block, index: str) -> str:
+    return block.emit(f"arith.index_cast {index} : index to i64")
 
 
 def iota(builder: Builder, extent: Size, trailing: int = 0) -> Value:
     """0, 1, 2 and so on, followed by `trailing` axes of extent 1."""
 
-    def body(region: Block, _: list[str]) -> str:
-        return to_i64(region, region.emit("unmat.index 0"))
+    def body(block: Block, _: list[str]) -> str:
+        return to_i64(block, block.emit("unmat.index 0"))
 
     return emit_map(builder, (extent, *[1] * trailing), [], torch.int64, body)
 
@@ -48,7 +48,7 @@ def as_tensor(builder: Builder, operand: Any, dtype: torch.dtype) -> Value:
     if not operand.is_integer:
         return _evaluate_float(builder, operand).to(dtype)
     index = builder.index(operand)
-    return emit_map(builder, (), [], torch.int64, lambda region, _: to_i64(region, index)).to(dtype)
+    return emit_map(builder, (), [], torch.int64, lambda block, _: to_i64(block, index)).to(dtype)
 
 
 def _evaluate_float(builder: Builder, expression: sympy.Expr) -> Value:

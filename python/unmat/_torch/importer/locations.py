@@ -1,4 +1,4 @@
-"""The line of the user's Python that a node came from."""
+"""Where a node came from: the line of the user's Python, and the half of a joint graph."""
 
 from __future__ import annotations
 
@@ -51,3 +51,8 @@ def source_line(node: fx.Node) -> SourceLine | None:
         neighbours = [*current.all_input_nodes, *current.users][:_MAX_NEIGHBOURS]
         queue += [near for near in neighbours if near.op == "call_function" and near not in queue]
     return None
+
+
+def is_backward(node: fx.Node) -> bool:
+    """Whether autograd made `node`. A node of forward that backward recomputes does not count."""
+    return bool(node.meta.get("partitioner_tag") == "is_backward")

@@ -32,22 +32,25 @@ class Lookup(NamedTuple):
     def positions(self) -> Mapping[int, Value]:
         return {axis: by for axis, by in enumerate(self.axes) if isinstance(by, Value)}
 
-    def check(self, base: Value, axis: int, region: Block, element: str) -> str:
+    def check(self, base: Value, axis: int, block: Block, element: str) -> str:
         """One of the positions along `axis`, as an `index` that is in range."""
         builder = base.builder
         dtype = self.positions[axis].dtype
         if dtype not in (torch.int32, torch.int64):
             raise UnsupportedError(f"it is indexed by {dtype}")
         extent = builder.index(base.shape[axis])
-        position = region.emit(f"arith.index_cast {element} : i{8 * dtype.itemsize} to index")
+        position = block.emit(f"arith.index_cast {element} : i{8 * dtype.itemsize} to index")
         if self.wraps:
-            is_negative = region.emit(f"arith.cmpi slt, {position}, {builder.index(0)} : index")
-            from_end = region.emit(f"arith.addi {position}, {extent} : index")
-            position = region.emit(f"arith.select {is_negative}, {from_end}, {position} : index")
-        return region.emit(f"unmat.checked_index {position}, {extent}")
+            is_negative = block.emit(f"arith.cmpi slt, {position}, {builder.index(0)} : index")
+            from_end = block.emit(f"arith.addi {position}, {extent} : index")
+            position = block.emit(f"arith.select {is_negative}, {from_end}, {position} : index")
+        return block.emit(f"unmat.checked_index {position}, {extent}")
 
     def require_room(self, base: Value) -> None:
-        """After a failed check the run goes on with position 0, so there must be one."""
+        """Requires that each indexed axis is not empty, unless nothing is looked up.
+
+        After a failed check the run goes on with position 0, so that position must exist.
+        """
         builder = base.builder
         builder.lookups.append((base, self))
         for extent in (base.shape[axis] for axis in self.positions):
@@ -67,15 +70,15 @@ def gather(base: Value, lookup: Lookup) -> Value:
     if 0 in lookup.shape:
         return full(base.builder, 0, base.dtype, tuple(lookup.shape))
 
-    def body(region: Block, elements: list[str]) -> str:
+    def body(block: Block, elements: list[str]) -> str:
         written = iter(elements)
         position = [
-            lookup.check(base, axis, region, next(written))
+            lookup.check(base, axis, block, next(written))
             if isinstance(by, Value)
-            else along(by).emit(base, region)
+            else along(by).emit(base, block)
             for axis, by in enumerate(lookup.axes)
         ]
-        return extract(base, region, position)
+        return extract(base, block, position)
 
     reads = [stretched(positions, lookup.shape) for positions in lookup.positions.values()]
     return emit_map(base.builder, lookup.shape, reads, base.dtype, body)
@@ -86,8 +89,8 @@ def checked_positions(base: Value, lookup: Lookup, axis: int) -> Value:
     lookup.require_room(base)
     written = lookup.positions[axis]
 
-    def body(region: Block, elements: list[str]) -> str:
-        return to_i64(region, lookup.check(base, axis, region, elements[0]))
+    def body(block: Block, elements: list[str]) -> str:
+        return to_i64(block, lookup.check(base, axis, block, elements[0]))
 
     return emit_map(base.builder, written.shape, [(written, written.axes)], torch.int64, body)
 

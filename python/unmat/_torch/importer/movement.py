@@ -17,14 +17,14 @@ class Affine(NamedTuple):
     steps: dict[int, Size]
     start: Size = 0
 
-    def emit(self, source: Value, region: Block) -> str:
+    def emit(self, source: Value, block: Block) -> str:
         builder = source.builder
         position = builder.index(self.start) if self.start != 0 or not self.steps else None
         for axis, step in self.steps.items():
-            term = region.emit(f"unmat.index {axis}")
+            term = block.emit(f"unmat.index {axis}")
             if step != 1:
-                term = region.emit(f"arith.muli {term}, {builder.index(step)} : index")
-            position = region.emit(f"arith.addi {term}, {position} : index") if position else term
+                term = block.emit(f"arith.muli {term}, {builder.index(step)} : index")
+            position = block.emit(f"arith.addi {term}, {position} : index") if position else term
         assert position is not None
         return position
 
@@ -40,7 +40,7 @@ def replaced(shape: Sequence[Size], axis: int, *sizes: Size) -> Shape:
 
 
 def emit_surface(op: str, inputs: Sequence[Value], shape: Sequence[Size]) -> Value:
-    """A surface op, given up to its types, that keeps the element type."""
+    """Emits a surface op that keeps the element type. `op` is its text up to the types."""
     builder, dtype = inputs[0].builder, inputs[0].dtype
     shape = tuple(map(simplified, shape))
     types = ", ".join(value.type for value in inputs)
@@ -81,8 +81,8 @@ def reshape(value: Value, shape: Sequence[Size]) -> Value:
     )
 
 
-def extract(source: Value, region: Block, position: Sequence[str]) -> str:
-    return region.emit(f"tensor.extract {source.name}[{', '.join(position)}] : {source.type}")
+def extract(source: Value, block: Block, position: Sequence[str]) -> str:
+    return block.emit(f"tensor.extract {source.name}[{', '.join(position)}] : {source.type}")
 
 
 def read_at(value: Value, shape: Sequence[Size], positions: Sequence[Affine]) -> Value:
@@ -90,8 +90,8 @@ def read_at(value: Value, shape: Sequence[Size], positions: Sequence[Affine]) ->
     if 0 in shape:
         return full(value.builder, 0, value.dtype, tuple(shape))
 
-    def body(region: Block, _: list[str]) -> str:
-        return extract(value, region, [position.emit(value, region) for position in positions])
+    def body(block: Block, _: list[str]) -> str:
+        return extract(value, block, [position.emit(value, block) for position in positions])
 
     return emit_map(value.builder, shape, [], value.dtype, body)
 

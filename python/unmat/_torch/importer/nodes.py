@@ -14,7 +14,7 @@ from .builder import Builder
 from .elements import DTYPES
 from .movement import broadcast
 from .program import UnsupportedError
-from .registry import LOWERINGS, Call, op_name
+from .registry import LOWERINGS, AtenCall, overload_name
 from .sizes import SYMBOLIC_TYPES
 from .values import Value
 
@@ -51,7 +51,7 @@ def lower_node(
         result: Value = read(node.all_input_nodes[0])[node.args[1]]
         return result
     op = node.target
-    if not isinstance(op, torch._ops.OpOverload) or op_name(op) not in LOWERINGS:
+    if not isinstance(op, torch._ops.OpOverload) or overload_name(op) not in LOWERINGS:
         raise UnsupportedError(f"unmat does not import {getattr(op, '__name__', op)}")
 
     def convert(argument: fx.Node) -> Any:
@@ -69,8 +69,8 @@ def lower_node(
         raise UnsupportedError("it pins memory")
     builder.device_type = fakes[0].device.type if fakes else "cpu"
     shapes = [builder.hints.convert_all(fake.shape) for fake in fakes]
-    call = Call(builder, node, op, [fake.dtype for fake in fakes], shapes)
-    lowered = LOWERINGS[op_name(op)](call, *fx.map_arg(_schema_arguments(node, op), convert))
+    call = AtenCall(builder, node, op, [fake.dtype for fake in fakes], shapes)
+    lowered = LOWERINGS[overload_name(op)](call, *fx.map_arg(_schema_arguments(node, op), convert))
     values = [lowered] if isinstance(lowered, Value) else lowered
     results = [
         broadcast(value.to(dtype), shape)

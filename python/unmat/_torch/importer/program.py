@@ -87,5 +87,5 @@ class ImportedProgram:
     inputs: tuple[fx.Node, ...]
     arguments: tuple[BufferArgument | IndexArgument, ...]
     results: tuple[Result, ...]
-    #: The types of the scalars that it returns after `results`, only so that they are computed.
-    spares: tuple[torch.dtype, ...]
+    #: The types of the checksums of positions that follow `results`. Callers discard them.
+    checksums: tuple[torch.dtype, ...]

@@ -42,7 +42,10 @@ def _lower_alone(node: fx.Node, is_singular: bool = False) -> tuple[Builder, dic
 
 
 def roundings_of(node: fx.Node, is_singular: bool = False) -> Roundings:
-    """`node` is importable, and no `getitem`. `is_singular` says what its readers make of it."""
+    """What `node` does with the last bits of its operands. It is importable, and no `getitem`.
+
+    `is_singular` says whether its result leads to a root, a logarithm, a divisor or a kink.
+    """
     return Roundings.of(*_lower_alone(node, is_singular))
 
 
@@ -129,13 +132,13 @@ def import_region(
         order = Layout.of(node.meta["val"], builder.hints).order
         arrays.append(permute(values[node], order))
         results.append(Result(arrays[-1].dtype, tuple(map(order.index, range(len(order))))))
-    spares = [] if checks.checksum is None else [checks.checksum]
+    checksums = [] if checks.checksum is None else [checks.checksum]
     return ImportedProgram(
-        _function_text(signature, arrays + spares),
+        _function_text(signature, arrays + checksums),
         tuple(signature.inputs),
         tuple(signature.arguments),
         tuple(results),
-        tuple(spare.dtype for spare in spares),
+        tuple(checksum.dtype for checksum in checksums),
     )
 
 

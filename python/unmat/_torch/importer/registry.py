@@ -18,7 +18,7 @@ from .values import Value
 
 
 @dataclass(frozen=True)
-class Call:
+class AtenCall:
     """A node that is being lowered, with the types that eager gives its results."""
 
     builder: Builder
@@ -52,23 +52,23 @@ class Call:
         return self.tensor(operand, widened(self.dtype))
 
 
-#: Takes a `Call` and every argument of the op's schema, in order, with defaults filled in. Its
+#: Takes a `AtenCall` and every argument of the op's schema, in order, with defaults filled in. Its
 #: results are then converted and broadcast to the types of the node's.
 Lowering = Callable[..., Value | Sequence[Value]]
-Function = TypeVar("Function", bound=Lowering)
+LoweringT = TypeVar("LoweringT", bound=Lowering)
 
 #: By names such as `add.Tensor`, or `exp` for a default overload.
 LOWERINGS: dict[str, Lowering] = {}
 
 
-def op_name(op: torch._ops.OpOverload) -> str:
+def overload_name(op: torch._ops.OpOverload) -> str:
     return str(op).removeprefix("aten.").removesuffix(".default")
 
 
-def lowers(names: str) -> Callable[[Function], Function]:
+def lowers(names: str) -> Callable[[LoweringT], LoweringT]:
     """Registers the lowering of the ops in `names`."""
 
-    def register(lowering: Function) -> Function:
+    def register(lowering: LoweringT) -> LoweringT:
         for name in names.split():
             assert name not in LOWERINGS, name
             LOWERINGS[name] = lowering
@@ -77,12 +77,12 @@ def lowers(names: str) -> Callable[[Function], Function]:
     return register
 
 
-def pointwise(names: str) -> Callable[[Function], Function]:
+def pointwise(names: str) -> Callable[[LoweringT], LoweringT]:
     """Registers a formula. It takes the op's tensors and scalars in the type to compute in."""
 
-    def register(formula: Function) -> Function:
+    def register(formula: LoweringT) -> LoweringT:
         @functools.wraps(formula)
-        def lowering(call: Call, *arguments: Any) -> Value | Sequence[Value]:
+        def lowering(call: AtenCall, *arguments: Any) -> Value | Sequence[Value]:
             declared = call.op._schema.arguments
             operands = [
                 call.wide(argument) if argument is not None and _is_operand(slot) else argument

@@ -10,8 +10,8 @@ from .generated import iota
 from .sizes import is_static
 from .values import Value, where
 
-#: Its negative exponential is zero in every type.
-_FORGETTING = 1024
+#: The step of the running maximum between two runs. `exp(-1024)` is zero in every float type.
+_SHIFT_STEP = 1024
 _MAX_EXACT_FLOAT32 = 1 << 24
 
 
@@ -24,14 +24,15 @@ class RunStarts(Value):
 
 
 def sum_runs(starts: RunStarts, terms: Value) -> Value:
-    """As scattering `terms` to `starts` in zeros, but by a scan, whose result need not be stored.
+    """Scatters `terms` to `starts` in zeros, by a scan whose result need not be stored.
 
-    A reversed sum under a running maximum forgets its terms each time that the maximum leaps.
+    The scan is a reversed shifted sum. Its shift jumps at the end of each run, by so much that the
+    terms of other runs are scaled to zero.
     """
     axis, length = starts.along, starts.shape[starts.along]
     is_short = is_static(length) and length <= _MAX_EXACT_FLOAT32
     dtype = widened(terms.dtype) if is_short else torch.float64
-    reads = [(starts.to(dtype) * -_FORGETTING, starts.axes), (terms.to(dtype), starts.axes)]
+    reads = [(starts.to(dtype) * -_SHIFT_STEP, starts.axes), (terms.to(dtype), starts.axes)]
     clause = f" scan(i{axis}) reversed"
     sums = emit_contract("shifted_sum", starts.shape, reads, starts.axes, clause)[0]
     is_start = starts.eq(iota(starts.builder, length, starts.rank - 1 - axis))

@@ -100,8 +100,8 @@ class Signature:
         def is_tensor(node: fx.Node) -> bool:
             return isinstance(node.meta.get("val"), torch.Tensor)
 
-        # An input's extent is best, since the compiler specialises on small ones. An extra input
-        # should be an integer, which keeps no memory alive.
+        # Prefer the extent of an input, since the compiler specialises on small extents. Among the
+        # graph's other placeholders prefer an integer, which keeps no tensor alive.
         placeholders = sorted(self._graph.find_nodes(op="placeholder"), key=is_tensor)
         sources: dict[Size, Source] = {}
         for nodes in (sorted(self.inputs, key=is_tensor, reverse=True), placeholders):
@@ -118,7 +118,7 @@ class Signature:
     def _find_size(self, size: Size) -> str | None:
         if self._sources is None:
             self._sources = self._list_sources()
-        # What can be computed from its symbols is, so that a product stays a product.
+        # Compute a size from its symbols where possible, so that the compiler sees its factors.
         is_computable = not size.is_Symbol and size.free_symbols <= self._sources.keys()
         if is_computable or size not in self._sources:
             return None

@@ -186,7 +186,7 @@ class Value:
 
 Operand = Value | Number
 Read = tuple[Value, Access]
-#: Gets a region and an element of each read, and returns the result's element.
+#: Gets a block and an element of each read, and returns the result's element.
 Body = Callable[[Block, list[str]], str]
 
 
@@ -217,7 +217,7 @@ def require_same_dtype(values: Sequence[Value]) -> None:
 
 
 def _tests_finiteness(operands: Sequence[Value]) -> bool:
-    """As `x != x` and `x == inf` do, which no rounding error changes."""
+    """Whether a comparison is like `x != x` or `x == inf`, which no rounding error changes."""
     is_with_itself = len(operands) == 2 and operands[0] is operands[1]
     return is_with_itself or any(x.fill is not None and cmath.isinf(x.fill) for x in operands)
 
@@ -254,24 +254,24 @@ def emit_map(
     op: str = "unmat.map",
 ) -> Value:
     """An `unmat.map` with one loop index for each axis of its result."""
-    region = builder.new_region()
+    block = builder.new_block()
     elements, arguments, accesses, types = [], [], [], []
     for value, access in reads:
         if value.fill is not None:
-            elements.append(region.emit(constant_op(value.fill, value.dtype)))
+            elements.append(block.emit(constant_op(value.fill, value.dtype)))
             continue
-        elements.append(region.new_name())
-        arguments.append(f"{elements[-1]}: {element_type(value.dtype)} {region.location}")
+        elements.append(block.new_name())
+        arguments.append(f"{elements[-1]}: {element_type(value.dtype)} {block.location}")
         accesses.append(f" {value.name}{access_text(access)}")
         types.append(value.type)
-    region.add(f"unmat.yield {body(region, elements)} : {element_type(dtype)}")
+    block.add(f"unmat.yield {body(block, elements)} : {element_type(dtype)}")
 
     shape = tuple(map(simplified, shape))
     lines = [
         f"{op} {builder.loops(shape)}{','.join(accesses)} -> {access_text(range(len(shape)))}"
         f" : ({', '.join(types)}) -> {tensor_type(shape, dtype)} {{",
         *([f"  ^bb0({', '.join(arguments)}):"] if arguments else []),
-        *region.lines,
+        *block.lines,
         "  }",
     ]
     return Value(builder, builder.emit("\n".join(lines)), dtype, shape)
@@ -310,7 +310,7 @@ def _pointwise(op: str, operands: Sequence[Value], dtype: torch.dtype) -> Value:
     shape = broadcast_shape(operands)
     reads = [stretched(operand, shape) for operand in operands]
     return emit_map(
-        operands[0].builder, shape, reads, dtype, lambda region, of: region.emit(op.format(*of))
+        operands[0].builder, shape, reads, dtype, lambda block, of: block.emit(op.format(*of))
     )
 
 

@@ -11,9 +11,10 @@ from ..importer import UnsupportedError, import_region
 from .programs import make_program, target_for_plans
 from .schedule import Region
 
-#: A choice is cheaper if it leaves at most this share of the operations.
+#: A cut is cheaper if it needs at most this share of the other cut's operations.
 _MAX_SHARE = 0.9
-#: It must not get there by storing more than the other does, or than a loop over strips may.
+#: Its workspace must also be no larger than the other cut's, or than this, which leaves room for a
+#: loop over strips.
 _FREE_WORKSPACE_BYTES = 32 << 20
 
 #: Regions, each with the budget of its workspace.
@@ -37,7 +38,7 @@ def _cost(choice: Choice) -> _Cost:
 
 
 def _without(choice: Choice, other: Choice) -> Choice:
-    """Most regions of a large model are in both choices, and need no plan."""
+    """The regions of `choice` that `other` lacks. Those in both cost the same, and need no plan."""
 
     def names(region: Region) -> tuple[str, ...]:
         return tuple(node.name for node in (*region.nodes, *region.outputs))

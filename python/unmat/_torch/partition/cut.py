@@ -14,11 +14,12 @@ from torch._functorch import partitioners
 from torch.fx.experimental.proxy_tensor import is_sym_node
 
 from ..graph.nodes import base_of, is_getitem, is_pure, is_view
+from ..importer import is_backward
 from .large_values import is_recomputed, mutated_inputs
 from .saved_copies import protect_saved
 
 
-def is_tangent(node: fx.Node) -> bool:
+def is_cotangent(node: fx.Node) -> bool:
     return bool(partitioners._is_tangent(node))
 
 
@@ -26,11 +27,14 @@ def forward_nodes(graph: fx.Graph) -> list[fx.Node]:
     nodes = list(graph.nodes)
     while nodes[-1].op != "placeholder" and nodes[-1].meta.get("partitioner_tag") != "is_forward":
         nodes.pop()
-    return [node for node in nodes if not is_tangent(node)]
+    return [node for node in nodes if not is_cotangent(node)]
 
 
 def _drop_unused(module: fx.GraphModule, names: set[str]) -> None:
-    """An op with an effect is copied to each half that has its arguments, but belongs to one."""
+    """Erases the unused nodes that have these `names`, which belong to the other half.
+
+    PyTorch copies an op with a side effect to each half that has its arguments.
+    """
     for node in reversed(module.graph.nodes):
         if node.op == "call_function" and node.name in names and not node.users:
             module.graph.erase_node(node)
@@ -38,7 +42,7 @@ def _drop_unused(module: fx.GraphModule, names: set[str]) -> None:
 
 
 def cut(joint: fx.GraphModule, num_fwd_outputs: int) -> tuple[fx.GraphModule, fx.GraphModule]:
-    """`joint` has its large values marked."""
+    """The forward and backward halves of `joint`, whose large values must already be marked."""
     graph = joint.graph
     has_checkpoints = partitioners.has_recomputable_ops(joint)
     if has_checkpoints:
@@ -54,7 +58,7 @@ def cut(joint: fx.GraphModule, num_fwd_outputs: int) -> tuple[fx.GraphModule, fx
         is_stable = unstable.isdisjoint(map(base_of, node.all_input_nodes))
         return (is_view(node) or partitioners.must_recompute(node)) and is_pure(node) and is_stable
 
-    # Of these candidates, extraction keeps the ones that backward reads.
+    # These are the candidates for saving. PyTorch keeps only those that backward reads.
     forward = forward_nodes(graph)
     sizes = [node for node in forward if is_sym_node(node)]
     sizes = [node for node in sizes if not isinstance(node.meta["val"], torch.SymBool)]
@@ -71,9 +75,9 @@ def cut(joint: fx.GraphModule, num_fwd_outputs: int) -> tuple[fx.GraphModule, fx
     )
 
     forward_names = {node.name for node in forward}
-    is_late = {n.name for n in graph.nodes if n.meta.get("partitioner_tag") == "is_backward"}
+    backward_names = {n.name for n in graph.nodes if is_backward(n)}
     protect_saved(first, second, num_fwd_outputs)
-    _drop_unused(first, is_late - forward_names)
+    _drop_unused(first, backward_names - forward_names)
     _drop_unused(second, forward_names)
     if has_checkpoints:
         second = partitioners.reordering_to_mimic_autograd_engine(second)

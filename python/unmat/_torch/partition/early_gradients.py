@@ -20,23 +20,29 @@ from ..graph.nodes import (
     stored_bytes,
     tensors,
 )
-from .cut import forward_nodes, is_tangent
+from .cut import forward_nodes, is_cotangent
 from .large_values import is_large, is_recomputed, mutated_inputs
 from .linearity import is_linear
 
-#: The gradients stay in memory until backward, so the large value must be this many times theirs.
+#: Early gradients stay in memory until backward. So the large value that backward no longer
+#: recomputes must have this many times their bytes.
 _MIN_SHRINKAGE = 4
-#: A sweep over less takes about a millisecond, which is not worth planning twice for.
+#: The large value must also have this many bytes. Recomputing a smaller one takes about a
+#: millisecond, which is not worth planning the graph twice for.
 _MIN_BYTES = 4 << 20
-#: Users scale a loss to keep narrower gradients from underflowing, which `g(1)` would undo.
+#: Only gradients of these types are taken early. Users scale a loss to keep narrower gradients from
+#: underflowing, and `g(1)` would be computed without that scale.
 _WIDE_TYPES = (torch.float32, torch.float64)
-#: Each reduction of everything, and the same along an axis.
+#: For each reduction over all axes, the same reduction along given axes.
 _TOTALS = {aten.sum.default: aten.sum.dim_IntList, aten.mean.default: aten.mean.dim}
 
 
-def _linear_nodes(graph: fx.Graph, tangent: fx.Node, forward: set[fx.Node]) -> list[fx.Node]:
-    """What is linear in `tangent` and reads no other, up to the first products that are stored."""
-    linear = {tangent: None}
+def _linear_nodes(graph: fx.Graph, cotangent: fx.Node, forward: set[fx.Node]) -> list[fx.Node]:
+    """The nodes that are linear in `cotangent` and read no other cotangent.
+
+    The search includes a product that is stored, but does not go past it.
+    """
+    linear = {cotangent: None}
     known = set(forward)
     for node in graph.nodes:
         if node in forward or node.op != "call_function" or not is_pure(node):
@@ -74,10 +80,14 @@ def _large_sources(node: fx.Node, forward: set[fx.Node]) -> set[fx.Node]:
 
 
 def _gradients_to_move(
-    graph: fx.Graph, tangent: fx.Node, forward: set[fx.Node], max_bytes: int | None
+    graph: fx.Graph, cotangent: fx.Node, forward: set[fx.Node], max_bytes: int | None
 ) -> list[fx.Node]:
-    """All the readers of some large values, or none: a sweep is saved only if no reader stays."""
-    linear = set(_linear_nodes(graph, tangent, forward))
+    """The stored nodes of backward to compute in forward instead.
+
+    Moving them saves the recomputation of a large value only if every node that reads the value
+    moves. If one would stay, or the saving is small, the list is empty.
+    """
+    linear = set(_linear_nodes(graph, cotangent, forward))
     stored = [n for n in graph.nodes if n not in forward and not is_recomputed(n)]
     sources = {node: _large_sources(node, forward) for node in stored}
     moved = [node for node in stored if sources[node] and node in linear]
@@ -90,21 +100,21 @@ def _gradients_to_move(
 
 
 def _copy_to_forward(
-    wanted: list[fx.Node], tangent: fx.Node, forward: list[fx.Node]
+    wanted: list[fx.Node], cotangent: fx.Node, forward: list[fx.Node]
 ) -> dict[fx.Node, fx.Node]:
-    """Computes `wanted` at the end of forward, with 1 for `tangent`."""
-    graph, last = tangent.graph, forward[-1]
-    needed, stack, known = set(wanted), list(wanted), {*forward, tangent}
+    """Computes `wanted` at the end of forward, with 1 for `cotangent`."""
+    graph, last = cotangent.graph, forward[-1]
+    needed, stack, known = set(wanted), list(wanted), {*forward, cotangent}
     while stack:
         reads = set(stack.pop().all_input_nodes) - needed - known
         needed |= reads
         stack += reads
-    fake = tangent.meta["val"]
+    fake = cotangent.meta["val"]
     copies = {}
     with graph.inserting_before(last.next):
         like = {"dtype": fake.dtype, "device": fake.device}
-        copies[tangent] = graph.call_function(aten.scalar_tensor.default, (1,), like)
-        copies[tangent].meta.update(val=fake, partitioner_tag="is_forward")
+        copies[cotangent] = graph.call_function(aten.scalar_tensor.default, (1,), like)
+        copies[cotangent].meta.update(val=fake, partitioner_tag="is_forward")
         for node in [node for node in graph.nodes if node in needed]:
             copies[node] = graph.node_copy(node, lambda read: copies.get(read, read))
             copies[node].meta["partitioner_tag"] = "is_forward"
@@ -112,22 +122,25 @@ def _copy_to_forward(
 
 
 def _total_by_rows(total: fx.Node) -> None:
-    """Row sums can share a gradient's sweep, where a sum of everything has tasks of its own."""
+    """Splits a reduction over all axes into one along the rows, and one of the rows' results.
+
+    The first can share a kernel with a gradient, which the reduction over all axes could not.
+    """
     terms = total.all_input_nodes[0]
     rows = rewriting.insert_call(total, total, _TOTALS[total.target], terms, [-1])
     total.replace_input_with(terms, rows)
     leave_to_eager(total)  # The algebra would merge the two sums again.
 
 
-def _move(graph: fx.Graph, gradients: list[fx.Node], tangent: fx.Node) -> None:
+def _move(graph: fx.Graph, gradients: list[fx.Node], cotangent: fx.Node) -> None:
     for node in forward_nodes(graph):
         if node.target in _TOTALS and not node.kwargs and is_large(node.all_input_nodes[0]):
             fake = tensors(node.all_input_nodes[0])[0]
             if fake.dim() > 1 and fake.dtype in _WIDE_TYPES:
                 _total_by_rows(node)
-    copies = _copy_to_forward(gradients, tangent, forward_nodes(graph))
+    copies = _copy_to_forward(gradients, cotangent, forward_nodes(graph))
     for node in gradients:
-        scaled = rewriting.insert_call(node, node, aten.mul.Tensor, copies[node], tangent)
+        scaled = rewriting.insert_call(node, node, aten.mul.Tensor, copies[node], cotangent)
         node.replace_all_uses_with(scaled)
     for node in reversed(graph.nodes):
         if tensors(node) and not node.users and is_pure(node):
@@ -137,8 +150,8 @@ def _move(graph: fx.Graph, gradients: list[fx.Node], tangent: fx.Node) -> None:
 def with_early_gradients(joint: fx.GraphModule, max_bytes: int | None) -> fx.GraphModule | None:
     """A rewritten copy of `joint`, whose large values are marked, if the rule applies."""
     graph = joint.graph
-    tangents = [node for node in graph.find_nodes(op="placeholder") if is_tangent(node)]
-    scalars = [node for node in tangents if tensors(node) and tensors(node)[0].dim() == 0]
+    cotangents = [node for node in graph.find_nodes(op="placeholder") if is_cotangent(node)]
+    scalars = [node for node in cotangents if tensors(node) and tensors(node)[0].dim() == 0]
     if len(scalars) != 1 or tensors(scalars[0])[0].dtype not in _WIDE_TYPES:
         return None
     moved = _gradients_to_move(graph, scalars[0], set(forward_nodes(graph)), max_bytes)

@@ -1,6 +1,7 @@
-"""Finds values that are cheap to make, take several passes in eager, and are then reduced away.
+"""Finds cheap values over which eager makes several passes before it reduces them away.
 
-One region is faster than those passes at any size but the smallest, so the values count as large.
+The scores of a small attention are an example. One fused region is faster than those passes at any
+size but the smallest, so such a value is marked large.
 """
 
 from __future__ import annotations
@@ -22,9 +23,10 @@ from ..graph.nodes import (
 
 #: Below this many elements, eager's ops cost no more than the call of a region.
 _MIN_ELEMENTS = 1 << 8
-#: A product of more terms takes longer than the passes over its result.
+#: A chain does not start at a product of more terms, which takes longer than the passes over its
+#: result.
 _MAX_TERMS = 128
-#: One of this few is itself a pass over memory.
+#: A product of at most this many terms is bound by memory, and counts as a pass.
 _MAX_PASS_TERMS = 8
 _MIN_PASSES = 2
 #: Bounds the search from each value.
@@ -43,7 +45,10 @@ def _is_cheap_growth(node: fx.Node) -> bool:
 
 
 def _count_passes(start: fx.Node) -> int:
-    """Over values of the size of `start`. It is 0 unless products and reductions end them all."""
+    """The passes that eager makes over `start`, and over the values of its size that follow.
+
+    The count is 0 unless unmat can take them all, and each path ends in a product or a reduction.
+    """
     steps = [start]
     for step in steps:
         if step is not start and (is_product(step) or elements(step) < elements(start)):
@@ -58,7 +63,7 @@ def _count_passes(start: fx.Node) -> int:
     return sum(not is_product(step) or terms_per_element(step) <= _MAX_PASS_TERMS for step in steps)
 
 
-def find_short_lived(graph: fx.Graph) -> set[fx.Node]:
-    """The first value of each such chain. The limits are a CPU's."""
+def find_fusible_chains(graph: fx.Graph) -> set[fx.Node]:
+    """The first value of each chain. The thresholds suit a CPU, so other devices have none."""
     starts = (node for node in graph.nodes if all(fake.is_cpu for fake in tensors(node)))
     return {n for n in filter(_is_cheap_growth, starts) if _count_passes(n) >= _MIN_PASSES}

@@ -12,7 +12,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from ..graph.nodes import Symbols, can_take, elements, evaluate, is_view, tensor_inputs, tensors
 from .large_values import is_large
 
-#: A value that is stored may grow by this factor, or to this many elements, under one plan.
+#: Under one plan, a stored value may grow by this factor, or to this many elements if that is more.
 _FREE_GROWTH = 16
 _FREE_ELEMENTS = 1 << 22
 
@@ -24,7 +24,7 @@ def _symbols(graph: fx.Graph) -> list[torch.SymInt]:
 
 
 def _upper_bound(size: torch.SymInt) -> int | None:
-    """The user may have promised a range, which a guard must not narrow."""
+    """The bound that `size` already has, such as one from the user. No guard may narrow it."""
     bound = size.node.shape_env.bound_sympy(size.node.expr).upper
     return int(bound) if bound.is_Integer and bound < 2**62 else None
 
@@ -35,7 +35,7 @@ def _limit(size: Any, bound: int) -> None:
 
 
 def guard_growth(graph: fx.Graph) -> None:
-    """A value that was too small to stream when it was traced may not stay so."""
+    """Bounds each stored value that may outgrow its operands, and so become worth streaming."""
     if not _symbols(graph):
         return
     for node in graph.nodes:

@@ -38,24 +38,28 @@ from ..graph.nodes import (
 from ..rewrites.decompositions import Decomposition, decomposition_table, shorten_sorts
 from ..rewrites.decompositions.attention import GPU_ATTENTION
 from ..rewrites.sparse_writes import add_sparse_writes
-from ..rewrites.view_writes import close_gaps
-from .fusible_chains import find_short_lived
+from ..rewrites.view_writes import make_view_writes_dense
+from .fusible_chains import find_fusible_chains
 
 #: A large value has this many times the elements of the stored values that it is computed from.
 _MIN_GROWTH = 4
-#: With more terms than this in each element, it is faster to store a value than to recompute it.
+#: A value with more terms than this in each element is faster to store than to recompute.
 _MAX_CHEAP_TERMS = 128
-#: With this few, it is as fast to recompute a product that has left the cache as to read it back.
+#: A product of at most this many terms, and of at least this many elements, no longer fits in the
+#: cache. Recomputing it is then as fast as reading it back.
 _MAX_SKINNY_TERMS = 16
 _UNCACHED_ELEMENTS = 1 << 20
-#: From here on, memory matters more than that, and then more than the growth.
+#: A value of this many elements that has grown by `_MIN_GROWTH` is large however many terms it has:
+#: its memory matters more than the time to recompute it.
 _COSTLY_ELEMENTS = 1 << 24
+#: A product of this many elements is large if it is at all bigger than its stored sources.
 _HUGE_ELEMENTS = 1 << 25
-#: The products in a row that are recomputed. A deep network on a small input is left alone.
+#: The most products in a row that are recomputed. The limit keeps the activations of a deep network
+#: on a small input from counting as large.
 _MAX_DEPTH = 2
 
-#: Marks a node that is to be large whatever its growth, as when a graph holds too many of its size.
-EXCESS = "unmat_excess"
+#: The key of `meta` that makes a node large however little it has grown.
+FORCE_LARGE = "unmat_force_large"
 
 #: These may hold a large value though they neither read nor give one.
 _HIDING_OPS = (
@@ -65,7 +69,8 @@ _HIDING_OPS = (
     aten._trilinear.default,
     aten.block_diag.default,
 )
-#: Eager streams these itself, and as fast, so they are opened only to stream a costly mask.
+#: Eager's kernels for these ops already stream, and are as fast as unmat's. So they are decomposed
+#: only if they read a large value, such as a mask, that is costly to store.
 _STREAMING_OPS = (
     aten._scaled_dot_product_flash_attention_for_cpu.default,
     aten._scaled_dot_product_flash_attention_for_cpu_backward.default,
@@ -73,7 +78,8 @@ _STREAMING_OPS = (
 )
 #: Each convolution, and the position of its weight.
 _CONVOLUTIONS = {aten.convolution.default: 1, aten.convolution_backward.default: 2}
-#: With more of them, a graph is a deep network, whose activations are all built anyway.
+#: A graph with more convolutions than this is taken for a deep network, whose activations are all
+#: stored anyway. Its convolutions are not decomposed.
 _MAX_CONVOLUTIONS = 4
 
 
@@ -99,7 +105,11 @@ def mutated_inputs(graph: fx.Graph) -> set[fx.Node]:
 
 
 def _convolves_better_whole(node: fx.Node, widest: int) -> bool:
-    """Eager's kernels are the faster ones, unless the window is one element."""
+    """Whether to leave a convolution to eager, whose kernels are usually faster.
+
+    The exceptions are in graphs of few convolutions: one whose window is a single element, and one
+    whose largest operand or result, of `widest` elements, is costly to store.
+    """
     weight = node.args[_CONVOLUTIONS[node.target]].meta["val"]
     is_linear = all(evaluate(size) == 1 for size in weight.shape[2:])
     count = len(node.graph.find_nodes(op="call_function", target=aten.convolution.default))
@@ -113,10 +123,11 @@ class _Recipe:
 
     #: The stored values that it reads, and how many elements of each.
     sources: dict[fx.Node, int]
-    #: The most products and long sums on a path from them.
+    #: The most products and long sums on any path from `sources` to the value.
     depth: int = 0
     is_large: bool = False
-    #: The sources of the values on the way that are large by their own growth.
+    #: The sources of those earlier values that are large by their own growth, and not merely
+    #: because they follow a large value.
     seeds: frozenset[fx.Node] = frozenset()
 
     @staticmethod
@@ -139,7 +150,7 @@ class _Marker:
             node.meta["unmat_recomputed"] = recipe is not None
 
     def _find_recipe(self, node: fx.Node) -> _Recipe | None:
-        """None for a value that is stored."""
+        """How to recompute `node`, or None if it is to be stored."""
         reads = tensor_inputs(node)
         if not can_take(node) or not self._unstable.isdisjoint(map(base_of, reads)):
             return None
@@ -163,12 +174,14 @@ class _Marker:
         depth += is_product(node) or terms_per_element(node) > _MAX_CHEAP_TERMS
         if self._is_over_limit(node) or self._has_grown(node, sum(sources.values()), depth):
             return _Recipe(sources, depth, True, frozenset(sources))
-        # A dense mask or bias does not make it worth storing what is computed from a large value.
+        # A pointwise op on a large value is large too, even if it also reads one stored value of
+        # its own size, such as a dense mask or bias.
         others = sum(read for source, read in sources.items() if source not in seeds)
         follows_large = any(is_large(read) and elements(read) <= count for read in reads)
         if follows_large and others < 2 * count and terms_per_element(node) == 1:
             return _Recipe(sources, depth, True, seeds)
-        # Positions and constants cost nothing, and the compiler must see them to find a delta.
+        # A value that is made only from positions and constants is recomputed. That costs nothing,
+        # and lets the compiler recognise a comparison of positions as a delta.
         return _Recipe(sources, depth) if not sources and depth == 0 else None
 
     def _is_over_limit(self, node: fx.Node) -> bool:
@@ -176,7 +189,7 @@ class _Marker:
         is_backup = node.target is aten.clone.default and node.args[0].op == "placeholder"
         must_save = is_backup or node.meta.get("recompute") == CheckpointPolicy.MUST_SAVE
         limit = self._max_bytes
-        is_over = node.meta.get(EXCESS) or (limit is not None and stored_bytes(node) > limit)
+        is_over = node.meta.get(FORCE_LARGE) or (limit is not None and stored_bytes(node) > limit)
         return bool(is_over) and not must_save
 
     def _has_grown(self, node: fx.Node, source_elements: int, depth: int) -> bool:
@@ -203,7 +216,7 @@ class _Marker:
                 inner.visit(part)
         return any(is_large(part) and not is_view(part) for part in body.nodes)
 
-    def try_opening(self, node: fx.Node, table: dict[Any, Decomposition]) -> bool:
+    def try_decomposing(self, node: fx.Node, table: dict[Any, Decomposition]) -> bool:
         large = [base for base in map(base_of, node.all_input_nodes) if is_large(base)]
         if node.target in _STREAMING_OPS:
             large = [b for b in large if elements(b) >= _COSTLY_ELEMENTS or self._is_over_limit(b)]
@@ -247,12 +260,16 @@ def _compact(view: fx.Node) -> None:
 def mark_large_values(
     graph: fx.Graph, *, strict: bool, max_bytes: int | None, has_backward: bool
 ) -> None:
-    """Any importable value of more than `max_bytes` is large too. It may run again, with less."""
+    """Rewrites and decomposes the ops of `graph`, and marks its large and recomputed values.
+
+    Any importable value of more than `max_bytes` counts as large. The function may be called again
+    on the same graph, with a lower limit.
+    """
     shorten_sorts(graph)
     add_sparse_writes(graph)
-    close_gaps(graph)
-    for start in () if has_backward else find_short_lived(graph):
-        start.meta[EXCESS] = True
+    make_view_writes_dense(graph)
+    for start in () if has_backward else find_fusible_chains(graph):
+        start.meta[FORCE_LARGE] = True
     table = decomposition_table(strict=strict)
     after_write = itertools.dropwhile(lambda node: not mutates(node), graph.nodes)
     reads_late = has_backward or any(can_take(n) and not is_view(n) for n in after_write)
@@ -260,7 +277,7 @@ def mark_large_values(
     node = next(iter(graph.nodes))
     while node.op != "output":
         previous = node.prev
-        if node.target in table and marker.try_opening(node, table):
+        if node.target in table and marker.try_decomposing(node, table):
             node = previous.next
             continue
         marker.visit(node)

@@ -16,8 +16,8 @@ from ..graph.nodes import (
     graph_outputs,
     is_getitem,
     is_view,
+    location_of,
     op_name,
-    place,
     stored_bytes,
 )
 from ..importer import why_not_importable
@@ -26,7 +26,8 @@ from ..rewrites.decompositions.support import DECOMPOSITIONS
 from .large_values import is_large
 from .schedule import Region, Step, reads_of, results_of
 
-#: An intermediate of this size gets a warning, if it is large or this many times the largest input.
+#: An intermediate of at least `HUGE_BYTES` gets a warning if it is marked large, or if it has
+#: `_MIN_GROWTH` times the bytes of the largest input.
 HUGE_BYTES = 128 << 20
 _MIN_GROWTH = 4
 
@@ -34,7 +35,7 @@ SAVED = "it is saved for backward"
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldTensor:
     """A tensor that is whole in memory from one step to another."""
 
     node: fx.Node
@@ -52,8 +53,8 @@ def _why_in_eager(node: fx.Node) -> str:
     return f"{op_name(node)} runs in eager PyTorch" + (f" ({reason})" if reason else "")
 
 
-def held_tensors(steps: Sequence[Step], kept: dict[fx.Node, str | None]) -> list[Held]:
-    """The intermediates. `kept` says why each output counts as one, or has None if it does not."""
+def held_tensors(steps: Sequence[Step], kept: dict[fx.Node, str | None]) -> list[HeldTensor]:
+    """The intermediates that `steps` build. `kept` comes from `kept_outputs`."""
     made: dict[fx.Node, int] = {}
     last_read: dict[fx.Node, int] = {}
     eager_readers: dict[fx.Node, fx.Node] = {}
@@ -77,17 +78,17 @@ def held_tensors(steps: Sequence[Step], kept: dict[fx.Node, str | None]) -> list
         elif not isinstance(steps[first], Region):
             reason = _why_in_eager(node.all_input_nodes[0] if is_getitem(node) else node)
         if reason is not None and stored_bytes(node):
-            held.append(Held(node, first, last_read.get(node, first), reason))
+            held.append(HeldTensor(node, first, last_read.get(node, first), reason))
     for position, step in enumerate(steps):
         if isinstance(step, fx.Node):
             reason = f"it is inside {op_name(step)}, which runs in eager PyTorch"
-            held += [Held(t.node, position, position, reason) for t in _held_inside(step)]
+            held += [HeldTensor(t.node, position, position, reason) for t in _held_inside(step)]
     return held
 
 
-def _held_inside(node: fx.Node) -> list[Held]:
+def _held_inside(node: fx.Node) -> list[HeldTensor]:
     """What the bodies of a higher-order op, such as the branches of `cond`, hold at their peak."""
-    peaks: list[list[Held]] = [[]]
+    peaks: list[list[HeldTensor]] = [[]]
     for read in node.all_input_nodes:
         if read.op != "get_attr":
             continue
@@ -99,7 +100,7 @@ def _held_inside(node: fx.Node) -> list[Held]:
     return max(peaks, key=lambda held: sum(stored_bytes(tensor.node) for tensor in held))
 
 
-def _at_peak(held: Sequence[Held], live: Sequence[int]) -> list[Held]:
+def _at_peak(held: Sequence[HeldTensor], live: Sequence[int]) -> list[HeldTensor]:
     peak = live.index(max(live))
     return [tensor for tensor in held if tensor.first <= peak <= tensor.last]
 
@@ -107,7 +108,11 @@ def _at_peak(held: Sequence[Held], live: Sequence[int]) -> list[Held]:
 def kept_outputs(
     graph: fx.Graph, results: int | None, breaks: str | None
 ) -> dict[fx.Node, str | None]:
-    """The outputs after the first `results` are saved. The others count if `breaks` says why."""
+    """For each output, the reason why it counts as an intermediate, or None if it does not.
+
+    The outputs after the first `results` are saved for backward, and count. The others count only
+    if the graph ends at a graph break, which `breaks` then describes.
+    """
     outputs = graph_outputs(graph)
     kept: dict[fx.Node, str | None] = {}
     for position, node in enumerate(outputs):
@@ -117,7 +122,7 @@ def kept_outputs(
     return kept
 
 
-def live_bytes(held: Sequence[Held], steps: int, symbols: Symbols | None = None) -> list[int]:
+def live_bytes(held: Sequence[HeldTensor], steps: int, symbols: Symbols | None = None) -> list[int]:
     """The bytes that are held during each step."""
     changes = [0] * (steps + 1)
     for tensor in held:
@@ -129,21 +134,23 @@ def live_bytes(held: Sequence[Held], steps: int, symbols: Symbols | None = None)
     return changes[:steps]
 
 
-def over_budget(held: Sequence[Held], steps: int, budget: int, symbols: Symbols) -> BudgetError:
+def over_budget(
+    held: Sequence[HeldTensor], steps: int, budget: int, symbols: Symbols
+) -> BudgetError:
     live = live_bytes(held, steps, symbols)
     largest = max(_at_peak(held, live), key=lambda tensor: stored_bytes(tensor.node))
     return BudgetError(
-        f"{place(largest.node)}: error: the graph needs {format_bytes(max(live))}, over the budget"
-        f" of {format_bytes(budget)}: {largest}"
+        f"{location_of(largest.node)}: error: the graph needs {format_bytes(max(live))},"
+        f" over the budget of {format_bytes(budget)}: {largest}"
     )
 
 
-def huge_tensors(graph: fx.Graph, held: Sequence[Held]) -> list[Held]:
-    """The first one on each line."""
+def huge_tensors(graph: fx.Graph, held: Sequence[HeldTensor]) -> list[HeldTensor]:
+    """The tensors that deserve a warning, at most one for each line of the user's code."""
     largest_input = max(map(stored_bytes, graph.find_nodes(op="placeholder")), default=0)
-    by_line: dict[str, Held] = {}
+    by_line: dict[str, HeldTensor] = {}
     for tensor in held:
         size = stored_bytes(tensor.node)
         if size >= HUGE_BYTES and (is_large(tensor.node) or size >= _MIN_GROWTH * largest_input):
-            by_line.setdefault(place(tensor.node), tensor)
+            by_line.setdefault(location_of(tensor.node), tensor)
     return list(by_line.values())

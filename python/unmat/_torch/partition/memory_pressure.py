@@ -1,8 +1,9 @@
-"""Notices a small function whose intermediates are many, beside those that are large.
+"""Recomputes more values if a graph stores many at once, although none of them is large.
 
-A loop over 64 shifts of an image holds 64 images. Those that cost one step for each element are
-then large too. A deep network is left alone, since it would be compiled whole, and so is a function
-with no large value, which runs in eager.
+For example, a loop over 64 shifts of an image stores 64 images. If the stored values take too much
+memory together, those that cost one operation for each element are marked large. Two kinds of graph
+are exempt: a deep network, which would then be compiled whole, and a graph with no large value,
+which runs in eager.
 """
 
 from __future__ import annotations
@@ -22,24 +23,28 @@ from ..graph.nodes import (
     tensors,
     terms_per_element,
 )
-from .large_values import EXCESS, is_large
-from .memory import HUGE_BYTES, Held, live_bytes
+from .large_values import FORCE_LARGE, is_large
+from .memory import HUGE_BYTES, HeldTensor, live_bytes
 
-#: Intermediates are in proportion up to a fixed size plus a multiple of the inputs and results.
+#: The intermediates may take `_FREE_BYTES + _FREE_MULTIPLE * (bytes of inputs and results)`.
 _FREE_BYTES, _FREE_MULTIPLE = HUGE_BYTES, 2
-#: Values over this fraction of that are then recomputed.
+#: If they take more, each cheap value of over `1 / _STORED_FRACTION` of that allowance is
+#: recomputed.
 _STORED_FRACTION = 64
-#: The most products in a small function, with those of its backward.
+#: A graph with more products than this, counting those of backward, is taken for a deep network.
 _MAX_PRODUCTS = 16
 
 
-def _is_avoidable(tensor: Held) -> bool:
+def _is_avoidable(tensor: HeldTensor) -> bool:
     users = [user for alias in aliases_of(tensor.node) for user in alias.users]
     return can_take(tensor.node) and all(can_take(user) or user.op == "output" for user in users)
 
 
-def mark_excess(graph: fx.Graph, held_in_each: Sequence[Sequence[Held]]) -> bool:
-    """Returns whether what is held is out of proportion, so that `graph` needs a new plan."""
+def relieve_memory_pressure(graph: fx.Graph, held_in_each: Sequence[Sequence[HeldTensor]]) -> bool:
+    """Marks more values as large if a plan stores too much, and returns whether one does.
+
+    `held_in_each` has the stored tensors of each plan of `graph`.
+    """
     results = [node for node in graph_outputs(graph) if isinstance(node, fx.Node)]
     own = sum(map(stored_bytes, (*graph.find_nodes(op="placeholder"), *results)))
     allowed = _FREE_BYTES + _FREE_MULTIPLE * own
@@ -52,6 +57,8 @@ def mark_excess(graph: fx.Graph, held_in_each: Sequence[Sequence[Held]]) -> bool
         if max(live_bytes(avoidable, steps)) > allowed:
             for node in filter(tensors, graph.nodes):
                 is_cheap = terms_per_element(node) == 1 and not is_product(node)
-                node.meta[EXCESS] = is_cheap and stored_bytes(node) * _STORED_FRACTION > allowed
+                node.meta[FORCE_LARGE] = (
+                    is_cheap and stored_bytes(node) * _STORED_FRACTION > allowed
+                )
             return True
     return False

@@ -29,7 +29,7 @@ from ..rewrites.decompositions import decomposition_table
 from .large_values import is_recomputed
 from .schedule import MUST_COMPILE, Region, Step
 
-#: These give floats, although they count.
+#: These ops give floats, but their results are counts, which jump at the edges of the bins.
 _HISTOGRAMS = (aten.histc, aten.histogram)
 
 
@@ -39,7 +39,11 @@ def _gives_only_floats(node: fx.Node) -> bool:
 
 
 def pin_decisions(graph: fx.Graph, passed_on: int | None) -> None:
-    """The first `passed_on` results, or all, cross a graph break, where anything may follow."""
+    """Pins each float whose last bits may change a comparison, a rounding or a selection.
+
+    The first `passed_on` results of the graph, or all if it is None, are pinned too. They cross a
+    graph break, after which any op may read them.
+    """
     known = decomposition_table()
     pinned = {node for node in graph_outputs(graph)[:passed_on] if isinstance(node, fx.Node)}
     singular: set[fx.Node] = set()
@@ -56,7 +60,8 @@ def pin_decisions(graph: fx.Graph, passed_on: int | None) -> None:
             roundings = roundings_of(node, node in singular)
             singular.update(roundings.singular)
             pinned.update(roundings.decided)
-            # A sum that runs once has one set of bits, whatever those of its terms are.
+            # The pin stops at a sum that is computed only once: all its readers see the same bits,
+            # whatever the bits of its terms.
             may_repeat = is_recomputed(node) or partitioners.must_recompute(node)
             passes = node in pinned and (may_repeat or not roundings.has_sum)
         else:
@@ -70,7 +75,7 @@ def _is_compared(node: fx.Node) -> bool:
     return PIN in node.meta and can_take(node) and not is_view(node) and not is_getitem(node)
 
 
-def unify_copies(halves: Iterable[tuple[fx.Graph, Sequence[Step]]]) -> bool:
+def mark_repeated_values(halves: Iterable[tuple[fx.Graph, Sequence[Step]]]) -> bool:
     """Marks the pinned values that several steps compute. Returns whether the steps must change.
 
     The copies of a node in forward and backward have the same name.

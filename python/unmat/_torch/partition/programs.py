@@ -28,13 +28,13 @@ _open_for_plans = functools.cache(Device)
 
 
 def target_for_plans(region: Region) -> Target:
-    """For explaining a region or estimating its cost, which needs no self-test and no GPU."""
-    place = next(fake.device for node in region.outputs for fake in tensors(node))
-    if place.type != "cuda":
+    """The target for explaining or pricing `region`. It needs no self-test and no GPU."""
+    torch_device = next(fake.device for node in region.outputs for fake in tensors(node))
+    if torch_device.type != "cuda":
         return HOST
     rounds = bool(tf32.flags_of(region))
     try:
-        return Target(device=_open_for_plans(place.index), tf32=rounds)
+        return Target(device=_open_for_plans(torch_device.index), tf32=rounds)
     except Error:
         return Target("sm_80+tf32" if rounds else "sm_80")
 

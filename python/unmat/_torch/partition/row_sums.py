@@ -1,11 +1,12 @@
-"""A saving that only the joint graph shows.
+"""Replaces a row sum of a large gradient by a sum of small values.
 
-If forward computes `O = A @ V`, backward computes `G = dO @ V.mT`, the gradient of `A`. Then
-`sum(A * G, -1)` equals `sum(O * dO, -1)`, which needs no sweep over the large `A`. The gradient of
+If forward computes `O = A @ V`, backward computes `G = dO @ V.mT`, the gradient of `A`. Then `sum(A
+* G, -1)` equals `sum(O * dO, -1)`, which needs no sweep over the large `A`. The gradient of
 anything that normalises the rows of `A`, such as a softmax, has that sum.
 
 Where a row of `A` is one-hot, its row of `O` is a row of `V`, and the sum must cancel that element
-of `G` exactly. So it is a product too, whose terms are added in the same order as those of `G`.
+of `G` exactly. So the new sum is written as a matrix product, whose terms are added in the same
+order as those of `G`.
 """
 
 from __future__ import annotations
@@ -58,7 +59,7 @@ def _transposed_operand(node: fx.Node) -> fx.Node | None:
 
 
 def _forward_product(weights: fx.Node, gradient: fx.Node) -> fx.Node | None:
-    """`O`, given `A` and `G`."""
+    """The product `O = A @ V`, if `weights` is `A` and `gradient` is `G = dO @ V.mT`."""
     values = _transposed_operand(gradient.args[1]) if gradient.target in _PRODUCTS else None
     for product in values.users if values is not None else ():
         is_match = product.target is gradient.target and product.args[1] is values

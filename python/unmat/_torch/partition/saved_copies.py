@@ -12,17 +12,21 @@ from torch._functorch import partitioners
 
 from ..graph.nodes import aten, base_of, is_dense, is_view, tensors
 from ..graph.rewriting import insert_call
+from ..importer import is_backward
 
 #: Marks a node of backward whose operands eager would not have saved.
 ADDED_READ = "unmat_added_read"
 
 
 def _saved_in_eager(backward: fx.Graph) -> set[str]:
-    """What autograd's own formulas read, and the inputs of the user's checkpoints."""
+    """The names of the tensors that eager saves too.
+
+    They are those that autograd's own formulas read, and the inputs of the user's checkpoints.
+    """
     return {
         base_of(read).name
         for node in backward.nodes
-        if node.meta.get("partitioner_tag") == "is_backward" or partitioners.must_recompute(node)
+        if is_backward(node) or partitioners.must_recompute(node)
         if not (is_view(node) or ADDED_READ in node.meta)
         for read in node.all_input_nodes
     }
@@ -40,7 +44,10 @@ def _copy(node: fx.Node, before: fx.Node) -> fx.Node:
 
 
 def protect_saved(forward: fx.GraphModule, backward: fx.GraphModule, results: int) -> None:
-    """The outputs of `forward` after the first `results` are saved."""
+    """Makes `forward` save copies of the inputs and results that eager would not save.
+
+    The outputs of `forward` after the first `results` are the saved tensors.
+    """
     is_saved_anyway = _saved_in_eager(backward.graph)
     output = forward.graph.output_node()
     values = list(output.args[0])

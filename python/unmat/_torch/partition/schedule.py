@@ -26,7 +26,7 @@ MUST_COMPILE = "unmat_must_compile"
 class Region:
     nodes: list[fx.Node]
     inputs: list[fx.Node]
-    #: None is a view, so that eager makes the aliases.
+    #: No output is a view. Eager makes the views, so that they alias their bases.
     outputs: list[fx.Node]
 
 
@@ -60,7 +60,7 @@ def _cone(node: fx.Node) -> tuple[list[fx.Node], list[fx.Node]]:
 class _Group:
     """A region that may still grow."""
 
-    #: The nodes that it gives to later steps, if they ask.
+    #: The nodes that become the region's outputs, if a later step reads them.
     roots: list[fx.Node]
     nodes: set[fx.Node]
 
@@ -187,7 +187,7 @@ class _Scheduler:
     def _is_worth_compiling(self, nodes: list[fx.Node], outputs: list[fx.Node]) -> bool:
         built = {*outputs, *(node.all_input_nodes[0] for node in outputs if is_getitem(node))}
         return options.take_everything or any(
-            (node in self._selection.gains and base_of(node) not in built)
+            (node in self._selection.intermediates and base_of(node) not in built)
             or node.meta.get(MUST_COMPILE)
             for node in nodes
         )

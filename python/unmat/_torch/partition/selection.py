@@ -1,4 +1,4 @@
-"""Picks the nodes that unmat takes. A lone op stays in eager, which runs it as well."""
+"""Picks the nodes that unmat compiles. An op with nothing to fuse with stays in eager."""
 
 from __future__ import annotations
 
@@ -25,15 +25,16 @@ from ..graph.nodes import (
 )
 from .large_values import is_large, is_recomputed
 
-#: A value that is no bigger than its inputs is worth fusing if it leaves the cache, and is then
-#: reduced to this fraction.
+#: A value that is not large is still worth fusing if it has at least this many elements, and so
+#: leaves the cache, and its readers reduce it by at least this factor.
 _MIN_FUSED_ELEMENTS = 1 << 18
 _MIN_SHRINKAGE = 8
-#: The multiplications from which a chain of products is worth ordering.
+#: A chain of products is worth reordering if it has at least this many multiplications.
 _MIN_CHAIN_TERMS = 1 << 16
-#: The elements from which a pass over memory costs more than a call of a region.
+#: A chain of pointwise ops is worth fusing if its values have at least this many elements. A pass
+#: over their memory then costs more than the call of a region.
 _MIN_CHAIN_ELEMENTS = 1 << 20
-#: The pointwise ops through which a product still counts as a region's neighbour.
+#: A product joins a region if at most this many other ops lie between them.
 _MAX_NEIGHBOUR_STEPS = 2
 _MAGNIFYING = {"aten.div", "aten.reciprocal", "aten.log"}
 #: The scatters that may multiply, which a GPU does one position at a time.
@@ -42,10 +43,11 @@ _REDUCING_SCATTERS = {"aten.scatter", "aten.scatter_reduce", "aten.index_reduce"
 
 @dataclass(frozen=True)
 class Selection:
-    #: These are computed once, in one region. Recomputed nodes follow their readers.
+    #: The nodes that are computed once, in one region. Recomputed nodes are not among them, since
+    #: each goes wherever its readers go.
     taken: set[fx.Node]
     #: A region is worth compiling if it keeps one of these out of memory.
-    gains: set[fx.Node]
+    intermediates: set[fx.Node]
 
 
 def _readers(node: fx.Node) -> list[fx.Node]:
@@ -63,7 +65,8 @@ def _operands(node: fx.Node) -> list[fx.Node]:
 
 
 def _reduced_away(graph: fx.Graph) -> list[fx.Node]:
-    #: For each such value, the elements of the largest result that it ends in.
+    #: For each value that is reduced away, the elements of the largest result that it is reduced
+    #: to.
     ends: dict[fx.Node, float] = {}
 
     def end_in(reader: fx.Node) -> float:
@@ -89,8 +92,12 @@ def _is_inside_chain(node: fx.Node) -> bool:
 
 
 def _between_readers(graph: fx.Graph) -> list[fx.Node]:
-    """The small steps that lead from a large value back to it, such as a row's statistics."""
-    # Each large value that starts from stored ones has a bit, which is passed on to its readers.
+    """The nodes on a path from a large value to a later one with the same origin.
+
+    An example is the row maximum that a softmax subtracts from its scores.
+    """
+    # Each large value that reads no other gets a bit. `own` has the bits that reach a node through
+    # large values alone, and `before` and `after` those of the nodes upstream and downstream.
     before: dict[fx.Node, int] = {}
     own: dict[fx.Node, int] = {}
     for position, node in enumerate(graph.nodes):
@@ -114,7 +121,7 @@ def _between_readers(graph: fx.Graph) -> list[fx.Node]:
 def _paths_to_products(
     core: set[fx.Node], neighbours: Callable[[fx.Node], Iterable[fx.Node]]
 ) -> set[fx.Node]:
-    """The products next to `core`, which the algebra may reorder with it, and the way there."""
+    """The products near `core`, which the algebra may reorder with it, and the nodes between."""
     found: set[fx.Node] = set()
 
     def search(node: fx.Node, steps: int) -> bool:
@@ -144,7 +151,10 @@ def _epilogues(graph: fx.Graph, core: set[fx.Node]) -> set[fx.Node]:
 
 
 def _ratios(core: set[fx.Node]) -> set[fx.Node]:
-    """Quotients and logarithms of results. The compiler then keeps the tiniest terms in them."""
+    """The quotients and logarithms that read a value of `core`.
+
+    They magnify tiny values, and the compiler keeps the tiniest terms only if it sees them.
+    """
     readers = (reader for node in core for reader in _readers(node))
     return {reader for reader in readers if op_name(reader) in _MAGNIFYING and can_take(reader)}
 
@@ -154,7 +164,7 @@ def _is_pointwise(node: fx.Node) -> bool:
 
 
 def _inside_pointwise_chains(graph: fx.Graph) -> set[fx.Node]:
-    """Values out of the cache that only pointwise ops read, where two or more follow each other."""
+    """The big pointwise values that only pointwise ops read, in runs of two or more."""
 
     def is_link(node: fx.Node) -> bool:
         return _is_pointwise(node) and elements(node) >= _MIN_CHAIN_ELEMENTS
@@ -163,13 +173,16 @@ def _inside_pointwise_chains(graph: fx.Graph) -> set[fx.Node]:
     return {node for node in inner if not inner.isdisjoint((*node.users, *node.all_input_nodes))}
 
 
-def _is_gain(node: fx.Node) -> bool:
-    """Eager broadcasts without a copy, except into a product."""
+def _is_built_in_eager(node: fx.Node) -> bool:
+    """Whether eager would build the large value `node`. It builds a view only for a product."""
     return is_large(node) and (not is_view(node) or any(map(is_product, node.users)))
 
 
 def _is_slow_on_gpu(node: fx.Node) -> bool:
-    """Eager's parallel kernel is then the better one, unless it would need a large value."""
+    """Whether `node` is a long product scan or scatter on a GPU, with no large value to stream.
+
+    unmat multiplies such terms one at a time, so eager's parallel kernel is faster.
+    """
     multiplies = op_name(node) == "aten.cumprod" or (
         op_name(node) in _REDUCING_SCATTERS
         and any(
@@ -185,19 +198,22 @@ def _is_slow_on_gpu(node: fx.Node) -> bool:
 
 def select(graph: fx.Graph) -> Selection:
     if options.take_everything:
-        gains = core = set(filter(can_take, graph.nodes))
+        intermediates = core = set(filter(can_take, graph.nodes))
     else:
-        gains = {*filter(_is_gain, graph.nodes), *filter(_is_inside_chain, graph.nodes)}
-        gains.update(_reduced_away(graph))
-        core = {reader for node in gains for reader in _readers(node) if can_take(reader)}
-        core |= {*gains, *_between_readers(graph)}
+        intermediates = {
+            *filter(_is_built_in_eager, graph.nodes),
+            *filter(_is_inside_chain, graph.nodes),
+        }
+        intermediates.update(_reduced_away(graph))
+        core = {reader for node in intermediates for reader in _readers(node) if can_take(reader)}
+        core |= {*intermediates, *_between_readers(graph)}
         core |= _paths_to_products(core, _readers) | _paths_to_products(core, _operands)
         chains = _inside_pointwise_chains(graph)
-        gains |= chains
+        intermediates |= chains
         core |= {*chains, *(user for node in chains for user in node.users)}
         core |= _epilogues(graph, core) | _ratios(core)
         core -= set(filter(_is_slow_on_gpu, core))
 
     taken = {node for node in core if not is_getitem(node) and not is_view(node)}
     taken |= {user for node in taken for user in node.users if is_getitem(user)}
-    return Selection({node for node in taken if not is_recomputed(node)}, gains)
+    return Selection({node for node in taken if not is_recomputed(node)}, intermediates)

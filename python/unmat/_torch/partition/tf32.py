@@ -24,7 +24,7 @@ from ..graph.nodes import (
     op_name,
     tensors,
 )
-from ..graph.rewriting import OPENED_FROM
+from ..graph.rewriting import DECOMPOSED_FROM
 from .schedule import Region
 
 #: Says whether PyTorch allows TF32 now, for one kind of op.
@@ -40,7 +40,8 @@ def _convolution_flag() -> bool:
     return bool(cudnn.enabled and cudnn.conv.fp32_precision == "tf32")
 
 
-#: By the op that a matrix product is a part of. None stands for one that the user wrote.
+#: The flag for a matrix product, by the op whose decomposition made it. The key is None for a
+#: product that the user wrote.
 _FLAGS: dict[object, Flag] = {
     None: _matmul_flag,
     aten._cdist_forward.default: _matmul_flag,
@@ -78,7 +79,7 @@ class _Terms(NamedTuple):
 
     #: Whether the value varies along all its axes.
     spans: bool
-    #: Whether each term has a factor that does, and no matrix product.
+    #: Whether each term has a factor that varies along all the axes, and has no matrix product.
     is_whole: bool
     #: Whether a term holds a matrix product, which could be reordered with other factors.
     has_matmul: bool = False
@@ -133,7 +134,8 @@ def _find_terms(node: fx.Node, known: dict[fx.Node, _Terms]) -> _Terms:
     else:
         is_whole = spans and all(are_whole)
         is_unsafe = any(known[read].is_unsafe for read in operands)
-    # A vector that is picked or summed from a matrix product can only scale what it meets.
+    # A vector that is picked or summed from a matrix product can only scale other factors, so it no
+    # longer counts as a matrix product.
     ranks = [sum(evaluate(size) > 1 for size in fake.shape) for fake in tensors(node)]
     if max(ranks, default=0) < 2 and elements(node) < count and not is_view(node):
         return _Terms(spans, spans and not is_unsafe, False, is_unsafe)
@@ -162,7 +164,7 @@ def flags_of(region: Region) -> frozenset[Flag]:
     """The flags that must all be on for `region` to use TF32. There are none if it never does."""
     flags = set()
     for node in filter(_is_matmul, region.nodes):
-        flag = _FLAGS.get(node.meta.get(OPENED_FROM))
+        flag = _FLAGS.get(node.meta.get(DECOMPOSED_FROM))
         if flag is None or node.meta.get(_EXACT) or not flag():
             return frozenset()
         flags.add(flag)

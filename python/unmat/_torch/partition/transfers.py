@@ -113,7 +113,7 @@ class _Mover:
 
 
 def _foreign_operands(node: fx.Node) -> list[fx.Node]:
-    """Of an op on a GPU. A scalar is passed by value."""
+    """The operands of a GPU op that are on another device. Scalars are passed by value instead."""
     if not any(fake.is_cuda for fake in tensors(node)):
         return []
     reads = [read for read in tensor_inputs(node) if isinstance(read.meta["val"], torch.Tensor)]

@@ -16,7 +16,7 @@ from ..graph import rewriting
 from ..graph.nodes import MIN_ELEMENTS, aten, elements, evaluate, tensors
 
 _ZEROS = (aten.zeros.default, aten.zeros_like.default, aten.new_zeros.default)
-#: The elements of the matrix for each write, from which the sort pays.
+#: Sorting the positions pays if the matrix has at least this many elements for each write.
 _MIN_SPARSITY = 16
 
 

@@ -20,7 +20,10 @@ _KEEP_STRIDES = (
 
 
 def _are_strides_seen(node: fx.Node) -> bool:
-    """By the caller or by an op, here or in a result that would keep them."""
+    """Whether the caller or an op can observe the strides of `node`.
+
+    A later write into `node` passes the strides on to its own result, so that is searched too.
+    """
     found = [node]
     for result in found:
         users = [(alias, user) for alias in aliases_of(result) for user in alias.users]
@@ -30,7 +33,7 @@ def _are_strides_seen(node: fx.Node) -> bool:
     return False
 
 
-def close_gaps(graph: fx.Graph) -> None:
+def make_view_writes_dense(graph: fx.Graph) -> None:
     for node in graph.nodes:
         if node.target not in _KEEP_STRIDES or all(map(is_dense, tensors(node))):
             continue

@@ -65,19 +65,19 @@ def _load_cublas() -> ctypes.CDLL:
 
 
 class Gpu:
-    """One device, and PyTorch's name for it."""
+    """A device that unmat has opened, and the `torch.device` that it stands for."""
 
-    def __init__(self, place: torch.device) -> None:
-        self.place = place
+    def __init__(self, torch_device: torch.device) -> None:
+        self.torch_device = torch_device
         self.device = self._open()
 
     def _open(self) -> Device:
         if torch.version.cuda is None:
             raise Error("this build of PyTorch is not for NVIDIA GPUs")
-        return Device(self.place.index, _find_cublas())
+        return Device(self.torch_device.index, _find_cublas())
 
     def _stream(self) -> int:
-        stream: int = torch.cuda.current_stream(self.place).cuda_stream
+        stream: int = torch.cuda.current_stream(self.torch_device).cuda_stream
         return stream
 
     @contextlib.contextmanager
@@ -87,9 +87,11 @@ class Gpu:
         From PyTorch 2.15 on the handle comes with none. cuBLAS would then allocate behind the
         allocator's back, and share that memory between streams, so that bits might not repeat.
         """
-        with torch.cuda.device(self.place):
+        with torch.cuda.device(self.torch_device):
             handle: int = torch.cuda.current_blas_handle()
-            workspace = torch.empty(_CUBLAS_WORKSPACE_BYTES, dtype=torch.uint8, device=self.place)
+            workspace = torch.empty(
+                _CUBLAS_WORKSPACE_BYTES, dtype=torch.uint8, device=self.torch_device
+            )
             status = _load_cublas().cublasSetWorkspace_v2(
                 ctypes.c_void_p(handle),
                 ctypes.c_void_p(workspace.data_ptr()),
@@ -108,7 +110,9 @@ class Gpu:
     ) -> None:
         # The allocator reuses a block only for later work on the stream, so this may be freed
         # before the kernels have run.
-        workspace = torch.empty(call.workspace_bytes(1), dtype=torch.uint8, device=self.place)
+        workspace = torch.empty(
+            call.workspace_bytes(1), dtype=torch.uint8, device=self.torch_device
+        )
         with self._cublas_handle() if call.uses_cublas else contextlib.nullcontext(0) as handle:
             call.enqueue(addresses, workspace.data_ptr(), self._stream(), handle, progress)
 
@@ -123,10 +127,10 @@ class Gpu:
         """Queues `call`. The first `addresses` are those of `buffers`, which it may replace."""
         copies = []
         for position, buffer in enumerate(buffers):
-            if inputs[buffer.source].device != self.place:
+            if inputs[buffer.source].device != self.torch_device:
                 # A copy from the CPU would wait for the stream.
                 scalar = buffer.bind(inputs)
-                copies.append(scalar.new_full((), scalar.item(), device=self.place))
+                copies.append(scalar.new_full((), scalar.item(), device=self.torch_device))
             elif addresses[position] % _ALIGNMENT:
                 copies.append(buffer.bind(inputs).clone())
             else:
@@ -148,51 +152,54 @@ class _Emulator(Gpu):
 
 
 _opening = threading.Lock()
-#: Each device that has been tried, or why it is of no use.
+#: For each device that has been tried, its `Gpu`, or the reason why unmat cannot use it.
 _gpus: dict[torch.device, Gpu | str] = {}
 
 
-def _open(place: torch.device) -> Gpu | str:
+def _open(torch_device: torch.device) -> Gpu | str:
     try:
-        gpu = Gpu(place) if place.type == "cuda" else _Emulator(place)
-        run_self_test(gpu.device, place, gpu.enqueue)
+        gpu = Gpu(torch_device) if torch_device.type == "cuda" else _Emulator(torch_device)
+        run_self_test(gpu.device, torch_device, gpu.enqueue)
     except Error as error:
         return str(error).removeprefix("unmat: error: ")
     return gpu
 
 
-def _is_capturing(place: torch.device) -> bool:
-    if place.type != "cuda":
+def _is_capturing(torch_device: torch.device) -> bool:
+    if torch_device.type != "cuda":
         return False
-    with torch.cuda.device(place):
+    with torch.cuda.device(torch_device):
         return bool(torch.cuda.is_current_stream_capturing())
 
 
-def find(place: torch.device, node: fx.Node) -> Gpu | None:
-    """The device, after a self-test on its first use. Raises if it is of no use.
+def find(torch_device: torch.device, node: fx.Node) -> Gpu | None:
+    """The `Gpu` for a device, after a self-test on its first use. Raises if it cannot be used.
 
-    The test must wait for its results, so while a graph is being recorded there is none yet.
+    The self-test waits for the GPU, which is not allowed while a CUDA graph is being recorded. A
+    first use at such a time returns None.
     """
     with _opening:
-        if place not in _gpus:
-            if _is_capturing(place):
+        if torch_device not in _gpus:
+            if _is_capturing(torch_device):
                 warn(node, "this graph records eager PyTorch; call the function once before")
                 return None
             if not _gpus:
                 warn(node, _NOTICE)
-            _gpus[place] = _open(place)
-    gpu = _gpus[place]
+            _gpus[torch_device] = _open(torch_device)
+    gpu = _gpus[torch_device]
     if isinstance(gpu, str):
-        raise Error(f"unmat cannot use {place}: {gpu}")
+        raise Error(f"unmat cannot use {torch_device}: {gpu}")
     return gpu
 
 
 @atexit.register
 def _report_last_failures() -> None:
-    """No later call will raise them."""
-    for place, gpu in _gpus.items():
+    """Prints the errors of the last kernels, which the next call would otherwise have raised."""
+    for torch_device, gpu in _gpus.items():
         try:
             if isinstance(gpu, Gpu):
                 gpu.device.check()
         except Error as error:
-            print(f"{error}\nunmat: note: this happened in a call on {place}", file=sys.stderr)
+            print(
+                f"{error}\nunmat: note: this happened in a call on {torch_device}", file=sys.stderr
+            )

@@ -10,7 +10,7 @@ from torch import fx
 from torch.autograd import forward_ad
 
 from ..._errors import InputError
-from ..graph.nodes import place
+from ..graph.nodes import location_of
 
 
 def has_tangent(inputs: Sequence[Any]) -> bool:
@@ -20,6 +20,6 @@ def has_tangent(inputs: Sequence[Any]) -> bool:
 
 def refuse_tangents(where: fx.Node) -> NoReturn:
     raise InputError(
-        f"{place(where)}: error: forward-mode differentiation of a compiled function is not"
+        f"{location_of(where)}: error: forward-mode differentiation of a compiled function is not"
         " supported under a budget; call torch.func.jvp inside the function"
     )

@@ -10,11 +10,12 @@ from torch._dynamo import exc
 
 from ... import _executors
 from ..._errors import BudgetError, Error, FallbackWarning, IndexRangeError, InputError
-from ..graph.nodes import place
+from ..graph.nodes import location_of
 from ..importer import UnsupportedError
 from .warning import warn
 
-#: Eager would raise these too, or the user asked for them: by a budget, a filter or an alarm.
+#: These are no fault of unmat's. Eager would raise them too, or the user asked for them with a
+#: budget, a warning filter or a timer.
 _USERS_OWN = (
     BudgetError,
     IndexRangeError,
@@ -24,18 +25,21 @@ _USERS_OWN = (
     Warning,
     TimeoutError,
 )
-#: With these, a backend has Dynamo trace a frame again or skip it.
+#: A backend raises these to make Dynamo trace a frame again, or skip it.
 _CONTROL_FLOW = (exc.RestartAnalysis, exc.SkipFrame)
 
 
 def _modules_of(error: Exception) -> list[str]:
-    """Those that `error` has left, from the outermost."""
+    """The names of the modules in the traceback of `error`, outermost first."""
     frames = traceback.walk_tb(error.__traceback__)
     return [frame.f_globals.get("__name__", "") for frame, _ in frames]
 
 
 def _asks_for_graph_break(error: Exception) -> bool:
-    """Dynamo breaks the graph if AOTAutograd cannot trace it, but must not hide unmat's failure."""
+    """Whether AOTAutograd raised `error` to make Dynamo break the graph.
+
+    The same exceptions from unmat's own code are faults, which a graph break would hide.
+    """
     if not isinstance(error, exc.exceptions_allowed_to_be_fallback):
         return False
     callers = [
@@ -57,18 +61,21 @@ def _cause(error: Exception) -> str:
 
 
 class Fallback:
-    """Belongs to one of Dynamo's graphs, with its backward and all of their regions."""
+    """Reports the faults in one of Dynamo's graphs, its backward and their regions.
+
+    It warns of the first fault only.
+    """
 
     def __init__(self, has_budget: bool) -> None:
         self.has_budget = has_budget
         self._has_warned = False
 
     def permit(self, where: fx.Node, what: str, error: Exception) -> None:
-        """Returns if `what` may run in eager after `error`. Under a budget it may not."""
+        """Warns that `what` will run in eager after `error`. Under a budget it raises instead."""
         if self.has_budget:
             raise BudgetError(
-                f"{place(where)}: error: the budget cannot be kept, because unmat failed on {what}:"
-                f" {_cause(error)}"
+                f"{location_of(where)}: error: the budget cannot be kept,"
+                f" because unmat failed on {what}: {_cause(error)}"
             ) from error
         self.warn(where, what, _cause(error))
 

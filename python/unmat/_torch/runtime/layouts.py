@@ -16,7 +16,7 @@ from ..importer import BufferArgument, Result
 
 
 def _dense_strides(shape: Sequence[int], order: Sequence[int]) -> list[int]:
-    """The axes that are not in `order` get stride 0."""
+    """The strides of a dense array whose axes lie in `order`. Other axes get stride 0."""
     strides, step = [0] * len(shape), 1
     for axis in reversed(order):
         strides[axis] = step
@@ -29,7 +29,8 @@ def result_layout(
 ) -> tuple[tuple[int, ...], tuple[int, ...], torch.dtype]:
     """The shape, strides and type of the tensor whose memory is the array of `result`."""
     shape = tuple(array_shape[axis] for axis in result.axes)
-    strides = node.meta["val"].stride()  # Unlike ours, eager's is anything where an extent is 1.
+    # Use the traced strides where possible: eager may give any stride to an axis of extent 1.
+    strides = node.meta["val"].stride()
     if not all(isinstance(stride, int) for stride in strides):
         dense = _dense_strides(array_shape, range(len(array_shape)))
         strides = tuple(dense[axis] for axis in result.axes)
@@ -109,4 +110,4 @@ class InputLayouts:
             differs |= (tensor.is_conj(), tensor.is_neg()) != (fake.is_conj(), fake.is_neg())
             if differs and tensor.numel():
                 copies[buffer.source] = _copy_like(tensor, wanted, fake)
-        return [copies.get(place, x) for place, x in enumerate(inputs)] if copies else None
+        return [copies.get(source, x) for source, x in enumerate(inputs)] if copies else None

@@ -1,4 +1,7 @@
-"""Runs a linked graph, and gives the errors of the ops that stay in eager the user's line."""
+"""Runs a linked graph: one whose regions have been replaced by calls of compiled code.
+
+An error from one of its eager ops gets a note with the user's line.
+"""
 
 from __future__ import annotations
 
@@ -13,16 +16,16 @@ from torch._dynamo.backends.debugging import boxed_nop
 from torch.utils._pytree import tree_map_only
 
 from ..capture.data_dependent import python_error
-from ..graph.nodes import is_assertion, is_view, mutates, place
+from ..graph.nodes import is_assertion, is_view, location_of, mutates
 from ..graph.rewriting import is_added
 from ..importer import source_line
 
-#: An exception from a linked graph has this attribute, with what `invites_second_run` says.
-_SECOND_RUN = "_unmat_second_run"
+#: The attribute in which an exception from a linked graph holds the answer of `may_retry_in_eager`.
+_MAY_RETRY = "_unmat_may_retry"
 
 
 def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
-    """Each line of a graph's code assigns to the name of its node."""
+    """The node that raised `error`. Each line of a graph's code assigns to its node's name."""
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_code is module.forward.__code__:
             name = module.code.splitlines()[line - 1].partition("=")[0].strip()
@@ -31,12 +34,16 @@ def _failed_op(error: Exception, module: fx.GraphModule) -> fx.Node | None:
 
 
 def _name(op: Any) -> str:
-    """Of an ATen op, a function or a method."""
+    """The name of an ATen op, a function or a method."""
     return str(getattr(op, "overloadpacket", getattr(op, "__name__", op)))
 
 
 def _fails_in_eager_too(node: fx.Node) -> bool:
-    """Tracing has checked an op's shapes, so what is left is its data. A view needs strides too."""
+    """Whether an error from `node` must be due to the user's data, so that eager would raise it.
+
+    Tracing has checked the shapes of the user's ops. But a view may fail on strides that unmat
+    chose, and a node that unmat added has no counterpart in eager.
+    """
     is_op = isinstance(node.target, torch._ops.OperatorBase)
     return is_assertion(node) or (is_op and not is_view(node) and not is_added(node))
 
@@ -45,16 +52,16 @@ def _follows_write(node: fx.Node) -> bool:
     return any(map(mutates, itertools.takewhile(lambda other: other is not node, node.graph.nodes)))
 
 
-def invites_second_run(error: Exception) -> bool | None:
-    """Whether the written graph may succeed where a linked one raised `error`, and is safe to try.
+def may_retry_in_eager(error: Exception) -> bool | None:
+    """Whether the original graph may succeed where a linked one raised, and is safe to try.
 
-    None if the error did not come from a linked graph.
+    None if `error` did not come from a linked graph.
     """
-    return getattr(error, _SECOND_RUN, None)
+    return getattr(error, _MAY_RETRY, None)
 
 
 def with_lines(module: fx.GraphModule, forward: Callable[..., Any]) -> Callable[..., Any]:
-    """`forward` runs the code of `module`."""
+    """Wraps `forward`, which runs the code of `module`, so that errors name the user's line."""
 
     def run(*arguments: Any) -> Any:
         try:
@@ -64,12 +71,12 @@ def with_lines(module: fx.GraphModule, forward: Callable[..., Any]) -> Callable[
             if node is None:
                 raise
             error = (python_error(str(caught)) if is_assertion(node) else None) or caught
-            setattr(error, _SECOND_RUN, not _fails_in_eager_too(node) and not _follows_write(node))
+            setattr(error, _MAY_RETRY, not _fails_in_eager_too(node) and not _follows_write(node))
             is_plain = isinstance(error, (RuntimeError, IndexError, ValueError, ArithmeticError))
             has_line = "stack_trace" in node.meta and source_line(node)
             if is_plain and has_line and list(map(type, error.args)) == [str]:
                 op = "a check" if is_assertion(node) else _name(node.target)
-                error.args = (f"{error.args[0]}\n{place(node)}: note: in {op}",)
+                error.args = (f"{error.args[0]}\n{location_of(node)}: note: in {op}",)
             if error is caught:
                 raise
             raise error from None
@@ -84,7 +91,7 @@ def boxed_function(module: fx.GraphModule, example_inputs: Any) -> Callable[[lis
     return run
 
 
-class _Final(torch.autograd.Function):  # type: ignore[misc]
+class _NotDifferentiable(torch.autograd.Function):  # type: ignore[misc]
     """Passes a gradient on, and refuses to be differentiated."""
 
     @staticmethod
@@ -97,16 +104,19 @@ class _Final(torch.autograd.Function):  # type: ignore[misc]
 
 
 def refusing_double_backward(backward: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
-    """PyTorch 2.11 refuses it only if a saved tensor requires gradients, which a copy does not.
+    """Wraps `backward`, so that differentiating its results raises.
 
-    Otherwise it runs `backward` with gradients enabled, and takes the results for constants.
+    PyTorch 2.11 refuses double backward only if a saved tensor requires gradients, and a copy that
+    unmat saves does not. It would then take the results of `backward` for constants.
     """
 
     def run(arguments: list[Any]) -> Any:
         if not torch.is_grad_enabled():
             return backward(arguments)
         anchor = torch.empty(0, requires_grad=True)
-        return tree_map_only(torch.Tensor, lambda x: _Final.apply(x, anchor), backward(arguments))
+        return tree_map_only(
+            torch.Tensor, lambda x: _NotDifferentiable.apply(x, anchor), backward(arguments)
+        )
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run

@@ -1,4 +1,4 @@
-"""One of Dynamo's graphs as the user wrote it, which runs where its compiled form cannot."""
+"""Dynamo's graph before unmat edits it, which runs in eager where the compiled form cannot."""
 
 from __future__ import annotations
 
@@ -18,9 +18,10 @@ from ..graph.nodes import evaluate
 from ..importer import source_line
 from .dual_tensors import has_tangent, refuse_tangents
 from .fallback import Fallback, is_fault
-from .linked_graph import invites_second_run, with_lines
+from .linked_graph import may_retry_in_eager, with_lines
 
-#: With more elements in a value, the ops take longer than the calls to them.
+#: Up to this many elements, calling an op costs more than its work. A graph of such values with no
+#: region runs faster in its original form than in its ATen form.
 _SMALL_ELEMENTS = 1 << 18
 
 
@@ -28,7 +29,7 @@ def _versions(inputs: Sequence[Any]) -> list[int]:
     return [x._version for x in inputs if isinstance(x, torch.Tensor) and not x.is_inference()]
 
 
-class WrittenGraph:
+class OriginalGraph:
     def __init__(self, module: fx.GraphModule, fallback: Fallback) -> None:
         """Copies the graph of `module`, which compiling then edits."""
         self._module, self._fallback = module, fallback
@@ -37,12 +38,12 @@ class WrittenGraph:
 
     @functools.cached_property
     def function(self) -> Callable[..., Any]:
-        """Its calls are fewer and cheaper than those of the graph's ATen form."""
+        """The graph as a function. It makes fewer and cheaper calls than the graph's ATen form."""
         module = fx.GraphModule(self._module, self._graph)
         return with_lines(module, module.forward)
 
     def is_small(self) -> bool:
-        """Whether every value is, with those that nothing reads."""
+        """Whether every tensor in the graph is small, including those that nothing reads."""
         values = tree_leaves([node.meta.get("example_value") for node in self._graph.nodes])
         return all(
             not value.is_nested and math.prod(map(evaluate, value.shape)) <= _SMALL_ELEMENTS
@@ -54,11 +55,14 @@ class WrittenGraph:
         ops = (node for node in self._graph.nodes if node.op != "placeholder" and source_line(node))
         return next(ops, self._graph.output_node())
 
-    def take_over(self, error: Exception) -> None:
+    def report_fallback(self, error: Exception) -> None:
         self._fallback.permit(self._first_op(), "this graph", error)
 
-    def behind(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
-        """`compiled`, unless its first call fails or a call has dual tensors."""
+    def wrap(self, compiled: Callable[..., Any]) -> Callable[..., Any]:
+        """Wraps `compiled`, so that the original graph runs where `compiled` cannot.
+
+        That is in any call with dual tensors, and in every call if the first one meets a fault.
+        """
         makes_duals = any(name_of(node) == "_make_dual" for node in self._graph.nodes)
         current: Callable[..., Any]
 
@@ -68,17 +72,18 @@ class WrittenGraph:
             try:
                 results = compiled(*inputs)
             except Exception as error:
-                may_retry = invites_second_run(error)
+                may_retry = may_retry_in_eager(error)
                 if may_retry is None:  # A second run must not change an input twice.
                     may_retry = _versions(inputs) == versions
                 if not may_retry or not is_fault(error) or self._fallback.has_budget:
                     raise
                 torch.default_generator.set_state(generator.get_state())
                 results = self.function(*inputs)  # If this raises too, the error is the user's.
-                self.take_over(error)
+                self.report_fallback(error)
                 current = self.function
                 return results
-            if TracingContext.try_get() is None:  # A tracer's call, on fake tensors, shows little.
+            # A tracer calls with fake tensors, which does not show that the compiled code runs.
+            if TracingContext.try_get() is None:
                 current = compiled
             return results
 

@@ -11,9 +11,9 @@ import torch
 from torch import fx
 from torch.autograd import forward_ad
 
-from ..._binding import Call, Program, Sizes
+from ..._binding import ArgumentSizes, Call, Program
 from ..._errors import Error, InputError, OutOfMemoryError
-from ..graph.nodes import describe, place
+from ..graph.nodes import describe, location_of
 from ..importer import BufferArgument, import_region
 from ..options import Options, format_bytes
 from ..partition import tf32
@@ -26,8 +26,8 @@ from .fallback import Fallback, is_fault
 from .layouts import InputLayouts, lacks_memory, result_layout
 from .warning import warn
 
-_MAX_LAUNCHES = 256
-#: No element needs more.
+_MAX_PREPARED_CALLS = 256
+#: The largest alignment that any element type needs, in bytes.
 _WIDEST_ALIGNMENT = 16
 
 
@@ -45,7 +45,7 @@ class _RefusedSizesError(Error):
     """The program does not take a call's sizes. That is a fault only if eager takes them."""
 
 
-class _Launch(NamedTuple):
+class _PreparedCall(NamedTuple):
     """What a call needs, for inputs of one set of shapes and strides."""
 
     call: Call
@@ -58,7 +58,7 @@ class CompiledRegion:
         """The budget of `options` is for this region's workspace."""
         self._region, self._budget, self._progress = region, options.budget, options.progress
         self._fallback = fallback
-        self._launches: dict[tuple[Any, ...], _Launch] = {}
+        self._prepared: dict[tuple[Any, ...], _PreparedCall] = {}
         self._eager: Callable[..., Any] | None = None
         self._program: Program | None = None
         self._has_warned = False
@@ -86,7 +86,7 @@ class CompiledRegion:
     def _give_up(self, error: Exception) -> None:
         node = self._region.outputs[-1]
         self._fallback.permit(node, describe(node), error)
-        self._program, self._launches = None, {}
+        self._program, self._prepared = None, {}
 
     def _run_eager(self, inputs: Sequence[Any]) -> Any:
         self._eager = self._eager or eager_function(self._region, self.inputs)
@@ -122,10 +122,10 @@ class CompiledRegion:
         if self._tf32_flags:  # Dynamo has no guard for the flag of convolutions.
             key += (tf32.are_on(self._tf32_flags),)
         try:
-            launch = self._launches.get(key)
+            prepared = self._prepared.get(key)
         except TypeError:  # A tracer is calling, with symbolic sizes.
             return None
-        if launch is None:
+        if prepared is None:
             return self._run_first(key, inputs)
         try:
             addresses = [inputs[source].data_ptr() for source in self._buffers]
@@ -136,23 +136,23 @@ class CompiledRegion:
         try:
             results = [
                 torch.empty_strided(shape, strides, dtype=dtype, device=self._device)
-                for shape, strides, dtype in launch.results
+                for shape, strides, dtype in prepared.results
             ]
         except torch.OutOfMemoryError:  # Users catch this to find a batch that fits their GPU.
             raise
         except RuntimeError as error:
-            raise self._no_memory(launch) from error
+            raise self._no_memory(prepared) from error
         addresses += [result.data_ptr() for result in results]
         if self._gpu is not None:
-            self._gpu.run(launch.call, addresses, self._buffer_arguments, inputs, self._progress)
+            self._gpu.run(prepared.call, addresses, self._buffer_arguments, inputs, self._progress)
         elif math.gcd(*addresses) % _WIDEST_ALIGNMENT:
-            self._run_aligned(launch.call, addresses, inputs)
+            self._run_aligned(prepared.call, addresses, inputs)
         else:
-            launch.call.run(addresses, torch.get_num_threads(), True, self._progress)
+            prepared.call.run(addresses, torch.get_num_threads(), True, self._progress)
         return results[: len(self._region.outputs)]
 
     def _run_aligned(self, call: Call, addresses: list[int], inputs: Sequence[Any]) -> None:
-        """Copies the inputs that lie between their elements' boundaries, as a mapped file's may."""
+        """Runs `call` on copies of the inputs that are not aligned, such as a mapped file's."""
         copies = []
         for position, buffer in enumerate(self._buffer_arguments):
             if addresses[position] % inputs[buffer.source].element_size():
@@ -161,7 +161,10 @@ class CompiledRegion:
         call.run(addresses, torch.get_num_threads(), True, self._progress)
 
     def _run_without_memory(self, inputs: Sequence[Any]) -> Any:
-        """Autograd may pass zeros that have no memory. Any other such tensor was freed."""
+        """Fills in autograd's zero tensors, which have no memory, and runs again.
+
+        Any other input without memory has been freed, which is an error.
+        """
         inputs = list(inputs)
         for source in self._buffers:
             tensor, traced = inputs[source], self.inputs[source]
@@ -169,14 +172,15 @@ class CompiledRegion:
                 inputs[source] = torch.zeros(tensor.shape, dtype=tensor.dtype, device=tensor.device)
             elif lacks_memory(tensor):
                 node = next(node for node in self._region.nodes if traced in node.all_input_nodes)
-                raise InputError(f"{place(node)}: error: an input's storage has been freed")
+                raise InputError(f"{location_of(node)}: error: an input's storage has been freed")
         return self._run(inputs)
 
-    def _no_memory(self, launch: _Launch) -> OutOfMemoryError:
-        sizes = [torch.Size(shape).numel() * dtype.itemsize for shape, _, dtype in launch.results]
+    def _no_memory(self, prepared: _PreparedCall) -> OutOfMemoryError:
+        sizes = [torch.Size(shape).numel() * dtype.itemsize for shape, _, dtype in prepared.results]
         node = self._region.outputs[sizes.index(max(sizes[: len(self._region.outputs)]))]
         return OutOfMemoryError(
-            f"{place(node)}: error: cannot allocate {format_bytes(max(sizes))} for {describe(node)}"
+            f"{location_of(node)}: error: cannot allocate {format_bytes(max(sizes))}"
+            f" for {describe(node)}"
         )
 
     def _run_first(self, key: tuple[Any, ...], inputs: Sequence[Any]) -> Any:
@@ -203,16 +207,18 @@ class CompiledRegion:
             raise _RefusedSizesError(*error.args) from error
         self._warn_of_stored(program, call, sizes)
 
-        if len(self._launches) >= _MAX_LAUNCHES:
-            self._launches = {}
+        if len(self._prepared) >= _MAX_PREPARED_CALLS:
+            self._prepared = {}
         results = zip(
             self._region.outputs, self._imported.results, call.result_shapes, strict=False
         )
         layouts = [result_layout(*result) for result in results]
-        self._launches[key] = _Launch(call, layouts + [((), (), t) for t in self._imported.spares])
+        self._prepared[key] = _PreparedCall(
+            call, layouts + [((), (), t) for t in self._imported.checksums]
+        )
         return self._run(inputs)
 
-    def _warn_of_stored(self, program: Program, call: Call, sizes: Sizes) -> None:
+    def _warn_of_stored(self, program: Program, call: Call, sizes: ArgumentSizes) -> None:
         if self._has_warned or self._budget is not None or call.workspace_bytes(1) < HUGE_BYTES:
             return
         self._has_warned = True

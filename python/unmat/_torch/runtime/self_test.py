@@ -1,4 +1,10 @@
-"""Compares the main kinds of GPU kernel, and cuBLAS, with PyTorch on the CPU, on small inputs."""
+"""Checks a GPU against PyTorch on the CPU, before unmat first runs a region on it.
+
+One small program covers a streamed `exp(A @ B) @ C`, a `float16` product on tensor cores, a long
+sum, a long scan, a scatter, and a plain product that goes to cuBLAS. The test reads the results
+back, so it waits for the GPU. That happens once for each device in a process, and later calls of
+regions only queue their kernels.
+"""
 
 from __future__ import annotations
 
@@ -34,10 +40,11 @@ func.func @main(%a: tensor<301x5xf32>, %b: tensor<5x203xf32>, %c: tensor<203x2xf
         tensor<2x?x?xf32>
 }
 """
-#: The last product is planned for large extents, and so goes to cuBLAS even at these.
+#: The shapes of the arguments. The last product has dynamic extents, which are planned as large
+#: ones, so it goes to cuBLAS even at these sizes.
 _SHAPES = ((301, 5), (5, 203), (203, 2), (70, 72), (72, 136), (40001,), (37, 45), (2, 29, 45))
 _DTYPES = {"f16": torch.float16, "f32": torch.float32}
-#: Relative to each element. All the terms are positive.
+#: The error allowed, relative to each element. All terms are positive, so no sum cancels.
 _TOLERANCES = {torch.float16: 2e-3, torch.float32: 2e-5}
 
 
@@ -55,9 +62,9 @@ def _expect(inputs: Sequence[torch.Tensor]) -> dict[str, torch.Tensor]:
 
 
 def run_self_test(
-    device: Device, place: torch.device, enqueue: Callable[[Call, Sequence[int]], None]
+    device: Device, torch_device: torch.device, enqueue: Callable[[Call, Sequence[int]], None]
 ) -> None:
-    """Raises on a mismatch."""
+    """Raises `Error`, with the kind of kernel, if a result is wrong."""
     program = Program(_PROGRAM, name="<self-test>", device=device)
     generator = torch.Generator(device="cpu").manual_seed(0)
     inputs = [
@@ -68,10 +75,10 @@ def run_self_test(
     ]
     call = program.prepare(_SHAPES)
     results = [
-        torch.full(shape, torch.nan, dtype=_DTYPES[result.element], device=place)
+        torch.full(shape, torch.nan, dtype=_DTYPES[result.element], device=torch_device)
         for shape, result in zip(call.result_shapes, program.results, strict=True)
     ]
-    buffers = [*(tensor.to(place) for tensor in inputs), *results]
+    buffers = [*(tensor.to(torch_device) for tensor in inputs), *results]
     enqueue(call, [buffer.data_ptr() for buffer in buffers])
     for got, (kernel, wanted) in zip(results, _expect(inputs).items(), strict=True):
         if not torch.allclose(got.cpu().double(), wanted, rtol=_TOLERANCES[got.dtype], atol=0):

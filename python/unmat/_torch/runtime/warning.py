@@ -14,6 +14,6 @@ def warn(
     where: fx.Node | tuple[str, int], message: str, category: type[Warning] = RuntimeWarning
 ) -> None:
     file, line = (source_line(where) or ("<graph>", 0)) if isinstance(where, fx.Node) else where
-    # Python's -W option cannot import a category of ours, but can name a module.
+    # Python's -W option cannot import unmat's warning class, but it can match this module name.
     module = "unmat.fallback" if category is FallbackWarning else "unmat"
     warnings.warn_explicit(f"unmat: {message}", category, file, line, module=module)

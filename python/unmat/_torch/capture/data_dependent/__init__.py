@@ -23,7 +23,7 @@ from .rewriting import depends_on_data, example, make_dense
 
 __all__ = ["python_error", "remove_data_dependence"]
 
-#: Words in Dynamo's reason for a break that capturing avoids.
+#: Dynamo's reasons for the graph breaks that go away if it captures data-dependent ops.
 _REASONS = ("Dynamic shape operator", "Tensor.item()")
 
 
@@ -32,7 +32,7 @@ class _Retrace(exc.UnspecializeRestartAnalysis, exc.TensorifyScalarRestartAnalys
 
 
 class _State(threading.local):
-    """Lasts until Dynamo has finished with the frame."""
+    """The progress of retracing one frame. It is reset when Dynamo finishes the frame."""
 
     has_tried = False
     capture: contextlib.ExitStack | None = None

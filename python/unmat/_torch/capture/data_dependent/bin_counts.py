@@ -1,4 +1,4 @@
-"""A `bincount` is as long as its largest element says. Where that is known, it is a scatter."""
+"""Turns a `bincount` into a scatter, where its length need not depend on its largest element."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _KEEPING = "flatten view reshape ravel squeeze contiguous detach long int floor"
 
 
 def _upper_bound(node: Any) -> float:
-    """No element of `node` is larger."""
+    """A number that no element of `node` exceeds."""
     if not isinstance(node, fx.Node) or any(map(is_in_place, node.users)):
         return math.inf
     name = name_of(node)
@@ -40,7 +40,7 @@ def _is_cut(counts: fx.Node, length: int) -> bool:
         return all(isinstance(end, int) and 0 <= end <= length for end in ends)
 
     def is_bound(user: fx.Node) -> bool:
-        """Dynamo states the bounds of each length."""
+        """Whether `user` only serves the assertions that Dynamo adds on the length's bounds."""
         checks = [check for comparison in user.users for check in comparison.users]
         is_size = user.target is torch.ops.aten.sym_size.int
         is_compared = all(comparison.users for comparison in user.users)
@@ -54,7 +54,7 @@ def _is_cut(counts: fx.Node, length: int) -> bool:
 
 
 def _count(x: Tensor, weights: Tensor | None, length: int, dtype: torch.dtype, cut: bool) -> Tensor:
-    """With `cut`, what is past the end goes to a spare bin. Otherwise it is an error."""
+    """A `bincount` of `length` bins. Elements past the last are dropped if `cut`, or else raise."""
     one = torch.ones((), dtype=dtype, device=x.device)
     terms = one.expand(x.shape) if weights is None else weights.to(dtype)
     places = x.long().clamp_max(length) if cut else x.long()

@@ -18,12 +18,12 @@ class NotDenseError(Exception):
 
 
 @dataclass(frozen=True)
-class Selection:
+class MaskedRows:
     """Stands for `rows[mask]`, where `mask` is a vector."""
 
     rows: Any
     mask: Any
-    #: Equal for masks that are known to be equal.
+    #: Two selections have equal keys if their masks are known to be equal.
     key: Hashable
     dtype: torch.dtype
     rank: int
@@ -36,17 +36,20 @@ class Selection:
         return self.rows.masked_fill(~self.row_mask(), filler)
 
     def operand(self) -> Any:
-        """The other rows are in the domain of most functions, and pass no gradient back."""
+        """The rows, with 1 in those that are not selected.
+
+        Most functions are defined at 1, and the filled rows pass no gradient back.
+        """
         return self.filled(1)
 
     def count(self) -> Any:
         return self.mask.sum().double()
 
-    def holding(self, rows: Any, fake: torch.Tensor) -> Selection:
+    def holding(self, rows: Any, fake: torch.Tensor) -> MaskedRows:
         return replace(self, rows=rows, dtype=fake.dtype, rank=fake.dim())
 
 
-def _extreme(x: Selection, is_highest: bool) -> float:
+def _extreme(x: MaskedRows, is_highest: bool) -> float:
     torch._assert_async(x.mask.any(), "the extreme of an empty selection is not defined")
     if x.dtype == torch.bool or x.dtype.is_floating_point:
         return is_highest if x.dtype == torch.bool else math.inf if is_highest else -math.inf
@@ -54,8 +57,8 @@ def _extreme(x: Selection, is_highest: bool) -> float:
     return int(limits.max if is_highest else limits.min)
 
 
-#: For each reduction, what the other rows must hold to have no effect.
-_IDENTITIES: dict[str, Callable[[Selection], float]] = {
+#: For each reduction, the value that makes an unselected row have no effect.
+_IDENTITIES: dict[str, Callable[[MaskedRows], float]] = {
     **dict.fromkeys(("sum", "nansum", "any", "count_nonzero"), lambda _: 0),
     **dict.fromkeys(("prod", "all"), lambda _: 1),
     **dict.fromkeys(("max", "amax"), lambda x: _extreme(x, False)),
@@ -65,7 +68,7 @@ _IDENTITIES: dict[str, Callable[[Selection], float]] = {
 REDUCTIONS = (*_IDENTITIES, "mean", "var", "std", "norm")
 
 
-def reduce(name: str, x: Selection, *args: Any, **kwargs: Any) -> Any:
+def reduce(name: str, x: MaskedRows, *args: Any, **kwargs: Any) -> Any:
     """A reduction whose axes include the rows."""
     if name in _IDENTITIES:
         return getattr(x.filled(_IDENTITIES[name](x)), name)(*args, **kwargs)
@@ -95,7 +98,7 @@ LOSSES = (
 )
 
 
-def reduce_loss(loss: Any, x: Selection, target: Selection, **options: Any) -> Any:
+def reduce_loss(loss: Any, x: MaskedRows, target: MaskedRows, **options: Any) -> Any:
     """A loss whose `reduction` is the mean or the sum."""
     if loss.__name__ in _CLASSIFIERS and target.dtype == torch.int64:
         return loss(x.operand(), target.filled(options.get("ignore_index", -100)), **options)
@@ -105,7 +108,7 @@ def reduce_loss(loss: Any, x: Selection, target: Selection, **options: Any) -> A
     return reduce(options.get("reduction", "mean"), replace(x, rows=losses))
 
 
-def count_in_bins(x: Selection, bins: int = 100, min: float = 0, max: float = 0) -> Any:
+def count_in_bins(x: MaskedRows, bins: int = 100, min: float = 0, max: float = 0) -> Any:
     """`torch.histc`, which passes over NaN if it is given a range."""
     if min == max or not x.dtype.is_floating_point:
         raise NotDenseError("histc")

@@ -32,7 +32,10 @@ def python_error(message: str) -> Exception | None:
 
 
 def _refuse(is_wrong: Any, message: str) -> None:
-    """On a GPU, a failed assertion ends the context. So this waits for it, as `item` would."""
+    """Asserts on the CPU, since a failed assertion on a GPU would end its CUDA context.
+
+    The copy waits for the GPU, as the `item` that it replaces would have.
+    """
     torch._assert_async(is_wrong.logical_not().cpu(), message)
 
 
@@ -61,7 +64,7 @@ def _integer(x: Any) -> Any:
     return x.trunc()
 
 
-#: Those of Python's operators and of PyTorch's functions of numbers that a tensor does otherwise.
+#: Replacements for the functions of numbers that tensors lack, or that behave differently on them.
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "truediv": lambda x, y: x / _divisor(y),
     "floordiv": lambda x, y: x // _divisor(y),
@@ -69,7 +72,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "pow": _power,
     "sym_float": torch.clone,
     "sym_int": _integer,
-    # Python keeps the first unless the second compares better, which a NaN never does.
+    # Python's `max` and `min` return the first operand if either is NaN.
     "sym_max": lambda x, y: torch.where(y > x, y, x),
     "sym_min": lambda x, y: torch.where(y < x, y, x),
     "_sym_sqrt": _root,

@@ -20,8 +20,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from .masked_rows import (
     LOSSES,
     REDUCTIONS,
+    MaskedRows,
     NotDenseError,
-    Selection,
     count_in_bins,
     reduce,
     reduce_loss,
@@ -34,14 +34,14 @@ _POINTWISE = (
     "float double half bfloat16 int long bool to cuda type_as detach contiguous clone "
     "logsigmoid log_sigmoid softplus square clip"
 ).split()
-#: These work row by row if their result still has the rows.
+#: These ops work row by row, if their result has as many rows as their operand.
 _ROW_WISE = (*REDUCTIONS, "squeeze", "unsqueeze", "view", "reshape", "flatten")
 #: These raise for an integer divisor of 0.
 DIVISIONS = "floordiv ifloordiv mod imod floor_divide remainder fmod div divide".split()
 
 
 @dataclass(frozen=True)
-class _Number:
+class _HostNumber:
     tensor: Any
 
 
@@ -72,7 +72,7 @@ def depends_on_data(node: fx.Node) -> bool:
 
 
 def name_of(node: fx.Node) -> str:
-    """Of a method, or of a function that PyTorch or Python defines."""
+    """The name of the method that `node` calls, or of its function if PyTorch or Python has it."""
     if node.op == "call_method":
         return str(node.target)
     is_known = str(getattr(node.target, "__module__", "")).startswith(("torch", "_operator"))
@@ -115,7 +115,8 @@ class _Rewriter:
         self.graph = fx.Graph()
         self._tracer = fx.proxy.GraphAppendingTracer(self.graph)
         self._values: dict[fx.Node, Any] = {}
-        #: Equal for nodes that compute the same from the same memory.
+        #: Two nodes have equal keys if they compute the same function of the same, unchanged
+        #: tensors.
         self._keys: dict[fx.Node, Hashable] = {}
         self._first: dict[str, fx.Node] = {}
         self._writes = 0
@@ -131,7 +132,7 @@ class _Rewriter:
     def _note(self, node: fx.Node) -> None:
         self._keys[node] = node
         if is_in_place(node):
-            self._writes += not isinstance(self._values[node], Selection)
+            self._writes += not isinstance(self._values[node], MaskedRows)
         elif _is_pointwise(node):
             operands = fx.map_arg((node.args, node.kwargs), self._keys.__getitem__)
             self._keys[node] = self._first.setdefault(
@@ -140,13 +141,13 @@ class _Rewriter:
 
     def _rewrite(self, node: fx.Node) -> Any:
         reads = [self._values[read] for read in node.all_input_nodes]
-        selections = [read for read in reads if isinstance(read, Selection)]
+        selections = [read for read in reads if isinstance(read, MaskedRows)]
         name, fake = name_of(node), example(node)
         if len({selection.key for selection in selections}) > 1:
             raise NotDenseError("two masks")
         if selections:
             return self._on_selection(node, selections[0])
-        if any(isinstance(read, _Number) for read in reads):
+        if any(isinstance(read, _HostNumber) for read in reads):
             return self._on_number(node)
         if not depends_on_data(node):
             copy = self.graph.node_copy(node, lambda read: self._values[read].node)
@@ -154,12 +155,12 @@ class _Rewriter:
                 copy._dynamo_source = node._dynamo_source
             return fx.Proxy(copy, self._tracer)
         if name == "item" and isinstance(fake, torch.SymFloat):
-            return _Number(reads[0].detach().reshape(()).to(torch.float64, copy=True))
+            return _HostNumber(reads[0].detach().reshape(()).to(torch.float64, copy=True))
         if name in ("getitem", "masked_select") and len(node.args) == 2 and _is_mask(node.args[1]):
             return self._select(node.args[0], node.args[1], name == "masked_select")
         raise NotDenseError(name)
 
-    def _select(self, source: Any, mask: Any, broadcasts: bool = False) -> Selection:
+    def _select(self, source: Any, mask: Any, broadcasts: bool = False) -> MaskedRows:
         x, chosen, rank = self._values[source], self._values[mask], example(mask).dim()
         key: Hashable = self._keys[mask], self._writes
         if example(mask).device != example(source).device:
@@ -168,23 +169,23 @@ class _Rewriter:
             both = torch.broadcast_tensors(x, chosen)
             x, chosen, rank = both[0], both[1], max(rank, example(source).dim())
             key = key, source
-        # Both may be changed in place later.
+        # Copy the rows and the mask, since later ops may change them in place.
         rows, chosen = x.flatten(0, rank - 1).clone(), chosen.flatten().clone()
         fake = example(source)
-        return Selection(rows, chosen, key, fake.dtype, max(fake.dim() - rank, 0) + 1)
+        return MaskedRows(rows, chosen, key, fake.dtype, max(fake.dim() - rank, 0) + 1)
 
     def _call(self, node: fx.Node) -> Any:
-        """`node` on tensors."""
+        """Repeats `node`, with a tensor in place of each selection and each number from `item`."""
         is_integer_division = name_of(node).rstrip("_") in DIVISIONS and holds_integers(node)
 
         def as_tensor(read: fx.Node) -> Any:
             value = self._values[read]
-            if isinstance(value, _Number) and is_integer_division:
+            if isinstance(value, _HostNumber) and is_integer_division:
                 return value.tensor.long()  # So that a length of 0 raises as a divisor.
-            if isinstance(value, Selection):
+            if isinstance(value, MaskedRows):
                 is_class = name_of(node) in LOSSES and not value.dtype.is_floating_point
                 return value.filled(0) if is_class else value.operand()
-            return value.tensor if isinstance(value, _Number) else value
+            return value.tensor if isinstance(value, _HostNumber) else value
 
         args, kwargs = fx.map_arg((node.args, node.kwargs), as_tensor)
         result = self._tracer.create_proxy(node.op, node.target, args, kwargs)
@@ -193,30 +194,31 @@ class _Rewriter:
     def _numbers(self, node: fx.Node) -> list[Any]:
         """The operands of `node`, each as a float64 tensor."""
         operands = fx.map_arg(node.args, self._values.__getitem__)
-        model = next(x.tensor for x in operands if isinstance(x, _Number))
+        model = next(x.tensor for x in operands if isinstance(x, _HostNumber))
         zero = torch.zeros_like(model, dtype=torch.float64)
-        return [x.tensor.double() if isinstance(x, _Number) else zero + x for x in operands]
+        return [x.tensor.double() if isinstance(x, _HostNumber) else zero + x for x in operands]
 
     def _on_number(self, node: fx.Node) -> Any:
         if node.target is torch.ops.aten._assert_scalar.default:
-            # Dynamo states the bounds of each length.
+            # Dynamo asserts bounds on each data-dependent length. Those hold anyway, and are
+            # dropped.
             if node.args[0].target not in (operator.ge, operator.le):
                 torch._assert_async(self._values[node.args[0]].tensor, node.args[1])
             return None
         if isinstance(example(node), _SYMBOLIC) and name_of(node) in FUNCTIONS:
-            return _Number(FUNCTIONS[name_of(node)](*self._numbers(node)))
+            return _HostNumber(FUNCTIONS[name_of(node)](*self._numbers(node)))
         if isinstance(example(node), _SYMBOLIC) and _is_operator(node):
-            return _Number(self._call(node))
+            return _HostNumber(self._call(node))
         if _is_pointwise(node) and not depends_on_data(node):
             return self._call(node)
         raise NotDenseError(name_of(node))
 
-    def _on_selection(self, node: fx.Node, x: Selection) -> Any:
+    def _on_selection(self, node: fx.Node, x: MaskedRows) -> Any:
         name, fake = name_of(node), example(node)
         source = next(read for read in node.all_input_nodes if self._values[read] is x)
         args, kwargs = fx.map_arg((node.args, node.kwargs), self._values.__getitem__)
         if node.target is torch.ops.aten.sym_size.int and args[1] == 0:
-            return _Number(x.count())
+            return _HostNumber(x.count())
         if (
             name == "setitem"
             and args[2] is x
@@ -241,13 +243,13 @@ class _Rewriter:
             return reduce(name, *args, **kwargs).to(fake.dtype)
         if name == "histc" and len(node.all_input_nodes) == 1:
             return count_in_bins(*args, **kwargs)
-        if name in LOSSES and len(args) == 2 and isinstance(args[1], Selection):
+        if name in LOSSES and len(args) == 2 and isinstance(args[1], MaskedRows):
             return reduce_loss(node.target, *args, **kwargs).to(fake.dtype)
         raise NotDenseError(name)
 
     @staticmethod
     def _readers(node: fx.Node) -> list[fx.Node]:
-        """Of `node`, or of a selection that it may be an alias of."""
+        """The ops that read `node`, or a selection whose memory `node` shares."""
         readers = [user for user in node.users if not isinstance(example(user), _SYMBOLIC)]
         first = example(node.args[0])
         is_alias = (
@@ -265,7 +267,7 @@ class _Rewriter:
             return True
         return name_of(node) in _ROW_WISE and len(node.all_input_nodes) == 1
 
-    def _write_back(self, base: Any, mask: Any, x: Selection) -> None:
+    def _write_back(self, base: Any, mask: Any, x: MaskedRows) -> None:
         old = self._select(base, mask)
         if (old.key, old.rank, old.dtype) != (x.key, x.rank, x.dtype):
             raise NotDenseError("setitem")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..movement import concat, narrow
-from ..registry import Call, lowers, pointwise
+from ..registry import AtenCall, lowers, pointwise
 from ..values import Value, where
 from .arithmetic import clamp, scaled
 
@@ -120,7 +120,7 @@ def _elu_backward(
 
 
 @lowers("log_sigmoid_forward")
-def _log_sigmoid(call: Call, x: Value) -> list[Value]:
+def _log_sigmoid(call: AtenCall, x: Value) -> list[Value]:
     x = call.wide(x)
     power = _exp(-abs(x))
     # CUDA's kernel saves nothing for backward, and gives an empty buffer.
@@ -135,7 +135,7 @@ def _log_sigmoid_backward(grad: Value, x: Value, _: Value) -> Value:
 
 
 @lowers("glu")
-def _glu(call: Call, x: Value, dim: int) -> Value:
+def _glu(call: AtenCall, x: Value, dim: int) -> Value:
     axis = x.axis(dim)
     half = call.shape[axis]
     signal, gate = (call.wide(narrow(x, axis, start, half)) for start in (0, half))
@@ -143,7 +143,7 @@ def _glu(call: Call, x: Value, dim: int) -> Value:
 
 
 @lowers("glu_backward")
-def _glu_backward(call: Call, grad: Value, x: Value, dim: int) -> Value:
+def _glu_backward(call: AtenCall, grad: Value, x: Value, dim: int) -> Value:
     axis = x.axis(dim)
     half = grad.shape[axis]
     signal, gate = (call.wide(narrow(x, axis, start, half)) for start in (0, half))
@@ -153,5 +153,5 @@ def _glu_backward(call: Call, grad: Value, x: Value, dim: int) -> Value:
 
 
 @lowers("native_dropout_backward")
-def _dropout_backward(call: Call, grad: Value, mask: Value, scale: float) -> Value:
+def _dropout_backward(call: AtenCall, grad: Value, mask: Value, scale: float) -> Value:
     return call.wide(grad) * call.wide(mask) * call.wide(scale)

@@ -9,7 +9,7 @@ import sympy
 
 from ..movement import concat, narrow, reshape, unsqueeze
 from ..program import UnsupportedError
-from ..registry import Call, lowers, pointwise
+from ..registry import AtenCall, lowers, pointwise
 from ..sizes import is_positive
 from ..values import Value, where
 
@@ -68,7 +68,7 @@ def clamp(x: Value, low: Value | float | None, high: Value | float | None) -> Va
 
 @pointwise("lerp.Scalar lerp.Tensor")
 def _lerp(start: Value, end: Value, weight: Value) -> Value:
-    # Each end is exact.
+    # Count from the nearer end, so that weights of 0 and 1 give the ends exactly.
     distance = end - start
     return where(abs(weight) < 0.5, start + weight * distance, end - distance * (1 - weight))
 
@@ -100,7 +100,7 @@ def _repeated_product(x: Value, count: int) -> Value:
 _register_function("pow.Tensor_Tensor pow.Scalar", "pow")
 
 
-def _operands_of_division(call: Call, dividend: Any, divisor: Any) -> tuple[Value, Value]:
+def _operands_of_division(call: AtenCall, dividend: Any, divisor: Any) -> tuple[Value, Value]:
     """Eager raises on an integer division by zero, and compiled code cannot."""
     x, y = call.wide(dividend), call.wide(divisor)
     is_size = isinstance(divisor, sympy.Expr) and is_positive(divisor) and x.dtype.itemsize == 8
@@ -115,25 +115,25 @@ def _needs_adjusting(remainder: Value, divisor: Value) -> Value:
 
 
 @lowers("fmod.Tensor fmod.Scalar")
-def _fmod(call: Call, dividend: Any, divisor: Any) -> Value:
+def _fmod(call: AtenCall, dividend: Any, divisor: Any) -> Value:
     x, y = _operands_of_division(call, dividend, _rounded(call, divisor))
     return x.apply("fmod", y)
 
 
-def _rounded(call: Call, operand: Any) -> Any:
-    """A remainder magnifies the rounding of a number to a narrow float, so it has to happen."""
+def _rounded(call: AtenCall, operand: Any) -> Any:
+    """Rounds a number to the result's type as eager does, since a remainder magnifies that."""
     return call.tensor(operand) if call.dtype.is_floating_point else operand
 
 
 @lowers("remainder.Tensor remainder.Scalar remainder.Scalar_Tensor")
-def _remainder(call: Call, dividend: Any, divisor: Any) -> Value:
+def _remainder(call: AtenCall, dividend: Any, divisor: Any) -> Value:
     x, y = _operands_of_division(call, _rounded(call, dividend), _rounded(call, divisor))
     remainder = x.apply("fmod", y)
     return where(_needs_adjusting(remainder, y), remainder + y, remainder)
 
 
 @lowers("div.Tensor_mode div.Scalar_mode floor_divide floor_divide.Scalar")
-def _divide(call: Call, dividend: Any, divisor: Any, mode: str | None = "floor") -> Value:
+def _divide(call: AtenCall, dividend: Any, divisor: Any, mode: str | None = "floor") -> Value:
     if mode is None:
         return call.wide(dividend) / call.wide(divisor)
     x, y = _operands_of_division(call, dividend, divisor)
@@ -208,16 +208,16 @@ lowers("complex")(lambda call, real, imaginary: real.apply("complex", imaginary)
 
 
 @lowers("polar")
-def _polar(call: Call, size: Value, angle: Value) -> Value:
+def _polar(call: AtenCall, size: Value, angle: Value) -> Value:
     return (size * angle.apply("cos")).apply("complex", size * angle.apply("sin"))
 
 
 @lowers("view_as_real view_as_real_copy")
-def _view_as_real(call: Call, x: Value) -> Value:
+def _view_as_real(call: AtenCall, x: Value) -> Value:
     return concat([unsqueeze(x.apply(part), x.rank) for part in ("re", "im")], x.rank)
 
 
 @lowers("view_as_complex view_as_complex_copy")
-def _view_as_complex(call: Call, x: Value) -> Value:
+def _view_as_complex(call: AtenCall, x: Value) -> Value:
     real, imaginary = (reshape(narrow(x, x.rank - 1, part, 1), call.shape) for part in (0, 1))
     return real.apply("complex", imaginary)

@@ -8,7 +8,7 @@ import torch
 
 from ..generated import iota
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..values import Value, where
 
 lowers("zeros zeros_like new_zeros zero")(lambda call, *_: call.tensor(0))
@@ -21,12 +21,12 @@ lowers("scalar_tensor")(lambda call, filler, *_: call.tensor(filler))
 lowers("full full_like fill.Scalar fill.Tensor")(lambda call, _, filler, *__: call.tensor(filler))
 lowers("new_full")(lambda call, _, __, filler, *___: call.tensor(filler))
 
-# The result's dtype, shape and strides say all that these do.
+# These ops change only the dtype or the strides, which the node's fake value already gives.
 lowers("clone alias alias_copy detach lift_fresh_copy")(lambda call, x, *_: x)
 lowers("prims.convert_element_type")(lambda call, x, _: x)
 
 
-def _copy(call: Call, source: Value) -> Value:
+def _copy(call: AtenCall, source: Value) -> Value:
     nodes = (call.node, *call.node.all_input_nodes)
     if len({node.meta["val"].device for node in nodes}) > 1:
         raise UnsupportedError("it copies between devices")
@@ -37,7 +37,7 @@ lowers("_to_copy")(lambda call, source, *_: _copy(call, source))
 lowers("copy")(lambda call, _, source, *__: _copy(call, source))
 
 
-def _progression(call: Call, start: Any, step: Any) -> Value:
+def _progression(call: AtenCall, start: Any, step: Any) -> Value:
     numbers = (start, step)
     is_whole = all(isinstance(n, int) or getattr(n, "is_integer", None) is True for n in numbers)
     if not is_whole and not call.dtype.is_floating_point:
@@ -55,7 +55,7 @@ lowers("arange.start_step")(lambda call, start, _, step, *__: _progression(call,
 
 
 @lowers("linspace")
-def _linspace(call: Call, start: Any, end: Any, steps: Any, *_: Any) -> Value:
+def _linspace(call: AtenCall, start: Any, end: Any, steps: Any, *_: Any) -> Value:
     if not call.dtype.is_floating_point or call.dtype.itemsize < 4:
         raise UnsupportedError(f"eager rounds the steps of {call.dtype} in its own way")
     first, last, count = call.tensor(start), call.tensor(end), call.tensor(steps)
@@ -67,6 +67,6 @@ def _linspace(call: Call, start: Any, end: Any, steps: Any, *_: Any) -> Value:
 
 
 @lowers("eye eye.m")
-def _eye(call: Call, *_: Any) -> Value:
+def _eye(call: AtenCall, *_: Any) -> Value:
     rows, columns = call.shape
     return where(iota(call.builder, rows, 1).eq(iota(call.builder, columns)), call.tensor(1), 0)

@@ -25,7 +25,7 @@ from ..lookups import (
 )
 from ..movement import broadcast, narrow, reshape, unsqueeze
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..running_extremes import RunStarts, sum_runs
 from ..sizes import Size, is_static
 from ..values import Value, broadcast_shape, full, where
@@ -53,13 +53,13 @@ def _advanced_lookup(x: Value, indices: Sequence[Value | None]) -> Lookup:
 
 
 @lowers("index.Tensor _unsafe_index.Tensor")
-def _index(call: Call, x: Value, indices: Sequence[Value | None]) -> Value:
+def _index(call: AtenCall, x: Value, indices: Sequence[Value | None]) -> Value:
     return gather(x, _advanced_lookup(x, indices))
 
 
 @lowers("index_put _unsafe_index_put")
 def _index_put(
-    call: Call, x: Value, indices: Sequence[Value | None], updates: Value, accumulate: bool
+    call: AtenCall, x: Value, indices: Sequence[Value | None], updates: Value, accumulate: bool
 ) -> Value:
     if updates.dtype != x.dtype:
         raise UnsupportedError("its updates have another dtype")
@@ -79,43 +79,45 @@ def _axis_lookup(x: Value, dim: int, index: Value, wraps: bool = False) -> Looku
 
 
 @lowers("index_select")
-def _index_select(call: Call, x: Value, dim: int, index: Value) -> Value:
+def _index_select(call: AtenCall, x: Value, dim: int, index: Value) -> Value:
     x = _at_least_1d(x)
     return reshape(gather(x, _axis_lookup(x, dim, index)), call.shape)
 
 
 @lowers("take")
-def _take(call: Call, x: Value, index: Value) -> Value:
+def _take(call: AtenCall, x: Value, index: Value) -> Value:
     flat = reshape(x, [math.prod(x.shape)])
     return gather(flat, take_lookup(flat, 0, index, wraps=True))
 
 
 @lowers("index_add")
-def _index_add(call: Call, x: Value, dim: int, index: Value, updates: Value, alpha: Any) -> Value:
+def _index_add(
+    call: AtenCall, x: Value, dim: int, index: Value, updates: Value, alpha: Any
+) -> Value:
     x = _at_least_1d(x)
     return scatter_add(x, _axis_lookup(x, dim, index), scaled(updates, call.tensor(alpha)))
 
 
 @lowers("index_copy")
-def _index_copy(call: Call, x: Value, dim: int, index: Value, updates: Value) -> Value:
+def _index_copy(call: AtenCall, x: Value, dim: int, index: Value, updates: Value) -> Value:
     x = _at_least_1d(x)
     return scatter_replace(x, _axis_lookup(x, dim, index), updates)
 
 
 @lowers("index_fill.int_Scalar index_fill.int_Tensor")
-def _index_fill(call: Call, x: Value, dim: int, index: Value, filler: Any) -> Value:
+def _index_fill(call: AtenCall, x: Value, dim: int, index: Value, filler: Any) -> Value:
     x = _at_least_1d(x)
     return scatter_replace(x, _axis_lookup(x, dim, index, wraps=True), call.tensor(filler))
 
 
 @lowers("embedding")
-def _embedding(call: Call, table: Value, index: Value, *_: Any) -> Value:
+def _embedding(call: AtenCall, table: Value, index: Value, *_: Any) -> Value:
     return gather(table, take_lookup(table, 0, index))
 
 
 @lowers("embedding_dense_backward")
 def _embedding_backward(
-    call: Call, grad: Value, index: Value, _: Size, padding: Size, by_frequency: bool
+    call: AtenCall, grad: Value, index: Value, _: Size, padding: Size, by_frequency: bool
 ) -> Value:
     table = broadcast(call.tensor(0), call.shape)
     lookup = take_lookup(table, 0, index)
@@ -136,7 +138,7 @@ def _along_lookup(x: Value, dim: int, index: Value) -> Lookup:
 
 
 @lowers("gather")
-def _gather(call: Call, x: Value, dim: int, index: Value, _: bool) -> Value:
+def _gather(call: AtenCall, x: Value, dim: int, index: Value, _: bool) -> Value:
     if 0 in index.shape:
         return call.tensor(0)
     x = _at_least_1d(x)
@@ -144,7 +146,7 @@ def _gather(call: Call, x: Value, dim: int, index: Value, _: bool) -> Value:
 
 
 def _scatter_operands(
-    call: Call, x: Value, dim: int, index: Value, updates: Any
+    call: AtenCall, x: Value, dim: int, index: Value, updates: Any
 ) -> tuple[Value, Lookup, Value]:
     """The base, look-up and updates of a scatter, whose index may be smaller than the others."""
     x = _at_least_1d(x)
@@ -155,7 +157,7 @@ def _scatter_operands(
         updates = _at_least_1d(updates)
         for axis in x.axes:
             updates = narrow(updates, axis, 0, lookup.shape[axis])
-    # Where the index covers only a corner, its own coordinates are positions too.
+    # Along an axis where the index is shorter than `x`, its own coordinates serve as positions.
     axes = [
         iota(call.builder, lookup.shape[axis], x.rank - 1 - axis)
         if axis != x.axis(dim) and lookup.shape[axis] != x.shape[axis]
@@ -166,7 +168,7 @@ def _scatter_operands(
 
 
 @lowers("scatter_add")
-def _scatter_add(call: Call, x: Value, dim: int, index: Value, updates: Value) -> Value:
+def _scatter_add(call: AtenCall, x: Value, dim: int, index: Value, updates: Value) -> Value:
     is_dense = x.kind == "float" and x.shape == index.shape == updates.shape
     if isinstance(index, RunStarts) and index.along == x.axis(dim) and is_dense:
         sums = sum_runs(index, updates)
@@ -174,15 +176,18 @@ def _scatter_add(call: Call, x: Value, dim: int, index: Value, updates: Value) -
     return scatter_add(*_scatter_operands(call, x, dim, index, updates))
 
 
-def _are_few(call: Call, count: Size, extent: Size) -> bool:
-    """A symbolic count may grow later, so it must already be small beside the row."""
+def _are_few(call: AtenCall, count: Size, extent: Size) -> bool:
+    """Whether `count` updates of a row of `extent` elements are few enough to compare in pairs.
+
+    A symbolic count may grow later, so its square must also be within the extent.
+    """
     traced_count, traced_extent = map(call.builder.hints.of, (count, extent))
     is_sparse = is_static(count) or traced_count**2 <= traced_extent
     return is_sparse and traced_count <= _MAX_COMPARED_UPDATES
 
 
 @lowers("scatter.src scatter.value")
-def _scatter(call: Call, x: Value, dim: int, index: Value, source: Any) -> Value:
+def _scatter(call: AtenCall, x: Value, dim: int, index: Value, source: Any) -> Value:
     x, lookup, updates = _scatter_operands(call, x, dim, index, source)
     axis = x.axis(dim)
     count, trailing = lookup.shape[axis], x.rank - 1 - axis
@@ -200,9 +205,9 @@ def _scatter(call: Call, x: Value, dim: int, index: Value, source: Any) -> Value
 
 
 def _reduce_into(
-    call: Call, how: str, keeps: bool, x: Value, lookup: Lookup, terms: Value
+    call: AtenCall, how: str, keeps: bool, x: Value, lookup: Lookup, terms: Value
 ) -> Value:
-    """Elements of `x` that get `terms` count among them only if it `keeps` them."""
+    """Combines `terms` into `x`. An element that gets a term counts as one itself if `keeps`."""
     if how == "mean":
         return _average_into(call, keeps, x, lookup, terms)
     if how not in _COMBINERS:
@@ -214,7 +219,7 @@ def _reduce_into(
     return where(scatter("sum", x, lookup, full(call.builder, True, torch.bool)), reduced, x)
 
 
-def _average_into(call: Call, keeps: bool, x: Value, lookup: Lookup, terms: Value) -> Value:
+def _average_into(call: AtenCall, keeps: bool, x: Value, lookup: Lookup, terms: Value) -> Value:
     if x.kind != "float":
         raise UnsupportedError(f"it averages {x.dtype}")
     x = call.wide(x)
@@ -225,20 +230,20 @@ def _average_into(call: Call, keeps: bool, x: Value, lookup: Lookup, terms: Valu
 
 @lowers("scatter_reduce.two")
 def _scatter_reduce(
-    call: Call, x: Value, dim: int, index: Value, source: Value, how: str, include_self: bool
+    call: AtenCall, x: Value, dim: int, index: Value, source: Value, how: str, include_self: bool
 ) -> Value:
     return _reduce_into(call, how, include_self, *_scatter_operands(call, x, dim, index, source))
 
 
 @lowers("scatter.reduce scatter.value_reduce")
-def _scatter_with(call: Call, x: Value, dim: int, index: Value, source: Any, how: str) -> Value:
+def _scatter_with(call: AtenCall, x: Value, dim: int, index: Value, source: Any, how: str) -> Value:
     how = {"add": "sum", "multiply": "prod"}.get(how, how)
     return _reduce_into(call, how, True, *_scatter_operands(call, x, dim, index, source))
 
 
 @lowers("index_reduce")
 def _index_reduce(
-    call: Call, x: Value, dim: int, index: Value, source: Value, how: str, include_self: bool
+    call: AtenCall, x: Value, dim: int, index: Value, source: Value, how: str, include_self: bool
 ) -> Value:
     x = _at_least_1d(x)
     return _reduce_into(call, how, include_self, x, _axis_lookup(x, dim, index), source)

@@ -8,7 +8,7 @@ from typing import Any
 import sympy
 import torch
 
-from ..registry import Call, lowers, pointwise
+from ..registry import AtenCall, lowers, pointwise
 from ..values import Value, where
 
 
@@ -25,7 +25,7 @@ def _common_dtype(*operands: Any) -> torch.dtype:
 
 def _register_comparison(name: str) -> None:
     @lowers(f"{name}.Tensor {name}.Scalar")
-    def compare(call: Call, x: Value, y: Any) -> Value:
+    def compare(call: AtenCall, x: Value, y: Any) -> Value:
         dtype = _common_dtype(x, y)
         return x.to(dtype).apply(name, call.tensor(y, dtype))
 
@@ -47,34 +47,34 @@ pointwise(
 
 
 @lowers("isinf")
-def _isinf(call: Call, x: Value) -> Value:
+def _isinf(call: AtenCall, x: Value) -> Value:
     if x.kind == "complex":
         return _isinf(call, x.real) | _isinf(call, x.apply("im"))
     return abs(x).eq(math.inf) if x.kind == "float" else call.tensor(False)
 
 
 @lowers("isposinf")
-def _isposinf(call: Call, x: Value) -> Value:
+def _isposinf(call: AtenCall, x: Value) -> Value:
     return x.eq(math.inf) if x.kind == "float" else call.tensor(False)
 
 
 @lowers("isneginf")
-def _isneginf(call: Call, x: Value) -> Value:
+def _isneginf(call: AtenCall, x: Value) -> Value:
     return x.eq(-math.inf) if x.kind == "float" else call.tensor(False)
 
 
 @lowers("isnan")
-def _isnan(call: Call, x: Value) -> Value:
+def _isnan(call: AtenCall, x: Value) -> Value:
     return x.ne(x)
 
 
 @lowers("signbit")
-def _signbit(call: Call, x: Value) -> Value:
+def _signbit(call: AtenCall, x: Value) -> Value:
     return (x.like(1).apply("copysign", x) if x.kind == "float" else x) < 0
 
 
 @lowers("nan_to_num")
-def _nan_to_num(call: Call, x: Value, nan: Any, high: Any, low: Any) -> Value:
+def _nan_to_num(call: AtenCall, x: Value, nan: Any, high: Any, low: Any) -> Value:
     if x.kind not in ("float", "complex"):
         return x
     limits = torch.finfo(x.dtype)
@@ -84,10 +84,10 @@ def _nan_to_num(call: Call, x: Value, nan: Any, high: Any, low: Any) -> Value:
 
 
 @lowers("where.self")
-def _where(call: Call, condition: Value, chosen: Value, other: Value) -> Value:
+def _where(call: AtenCall, condition: Value, chosen: Value, other: Value) -> Value:
     return where(condition, call.tensor(chosen), call.tensor(other))
 
 
 @lowers("masked_fill.Scalar masked_fill.Tensor")
-def _masked_fill(call: Call, x: Value, mask: Value, filler: Any) -> Value:
+def _masked_fill(call: AtenCall, x: Value, mask: Value, filler: Any) -> Value:
     return where(mask, call.tensor(filler), x)

@@ -7,7 +7,7 @@ from typing import Any
 from ..contractions import multiply
 from ..movement import concat, narrow
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..values import Value, require_same_dtype
 from .arithmetic import scaled
 
@@ -20,14 +20,14 @@ def _check(*operands: Value) -> None:
 
 def _register_product(name: str, equation: str) -> None:
     @lowers(name)
-    def product(call: Call, lhs: Value, rhs: Value) -> Value:
+    def product(call: AtenCall, lhs: Value, rhs: Value) -> Value:
         _check(lhs, rhs)
         return multiply(equation, lhs.conj() if name == "vdot" else lhs, rhs)
 
 
 def _register_added_product(name: str, equation: str) -> None:
     @lowers(name)
-    def added_product(call: Call, base: Value, lhs: Value, rhs: Value, *factors: Any) -> Value:
+    def added_product(call: AtenCall, base: Value, lhs: Value, rhs: Value, *factors: Any) -> Value:
         _check(base, lhs, rhs)
         beta, alpha = map(call.wide, factors)
         product = scaled(multiply(equation, call.wide(lhs), call.wide(rhs)), alpha)
@@ -36,7 +36,7 @@ def _register_added_product(name: str, equation: str) -> None:
 
 
 @lowers("linalg_cross")
-def _cross(call: Call, lhs: Value, rhs: Value, dim: int) -> Value:
+def _cross(call: AtenCall, lhs: Value, rhs: Value, dim: int) -> Value:
     _check(lhs, rhs)
     axis = lhs.axis(dim)
 

@@ -13,7 +13,7 @@ from ..contractions import emit_contract, reduce, reduce_with_positions
 from ..elements import widened
 from ..movement import flip, narrow, replaced, reshape, unsqueeze, view
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..sizes import Size, simplified
 from ..values import Value, where
 from .arithmetic import power
@@ -25,7 +25,7 @@ _SHORT_TOP_K = 64
 
 
 def _axes(x: Value, dims: Dims) -> list[int]:
-    """No dims stand for all of them."""
+    """The axes that `dims` names. None or an empty list means all axes."""
     if isinstance(dims, int):
         dims = [dims]
     return sorted(map(x.axis, dims)) if dims and x.rank else list(x.axes)
@@ -35,7 +35,7 @@ def _count(x: Value, axes: Sequence[int]) -> Size:
     return math.prod(x.shape[axis] for axis in axes)
 
 
-def _reduced(call: Call, combiner: str, x: Value, dims: Dims = None, *_: Any) -> Value:
+def _reduced(call: AtenCall, combiner: str, x: Value, dims: Dims = None, *_: Any) -> Value:
     return reshape(reduce(combiner, call.tensor(x), _axes(x, dims)), call.shape)
 
 
@@ -50,7 +50,7 @@ lowers("aminmax")(lambda call, *rest: [_reduced(call, how, *rest) for how in ("m
 
 def _register_quantifier(name: str, combiner: str) -> None:
     @lowers(f"{name} {name}.dim {name}.dims")
-    def quantify(call: Call, x: Value, dims: Dims = None, *_: Any) -> Value:
+    def quantify(call: AtenCall, x: Value, dims: Dims = None, *_: Any) -> Value:
         axes = [] if dims == [] else _axes(x, dims)
         return reshape(reduce(combiner, x.to(torch.bool), axes), call.shape)
 
@@ -60,16 +60,16 @@ _register_quantifier("all", "product")
 
 
 @lowers("nansum")
-def _nansum(call: Call, x: Value, dims: Dims, *_: Any) -> Value:
+def _nansum(call: AtenCall, x: Value, dims: Dims, *_: Any) -> Value:
     return _reduced(call, "sum", where(x.ne(x), 0, x), dims)
 
 
 @lowers("count_nonzero count_nonzero.dim_IntList")
-def _count_nonzero(call: Call, x: Value, dims: Dims) -> Value:
+def _count_nonzero(call: AtenCall, x: Value, dims: Dims) -> Value:
     return _reduced(call, "sum", x.ne(0), dims)
 
 
-def _extreme(call: Call, combiner: str, x: Value, dim: int | None, _: bool) -> list[Value]:
+def _extreme(call: AtenCall, combiner: str, x: Value, dim: int | None, _: bool) -> list[Value]:
     x = x if x.rank else unsqueeze(x, 0)
     return [reshape(part, call.shape) for part in reduce_with_positions(combiner, x, _axes(x, dim))]
 
@@ -81,12 +81,12 @@ lowers("argmin")(lambda call, *rest: _extreme(call, "argmin", *rest)[1])
 
 
 def is_top_k_short(k: int, extent: int) -> bool:
-    """The compiler keeps the best elements in a sorted list, which a sort beats if it is long."""
+    """Whether to compile a top-k. Its sorted list of k elements is slower than a sort if long."""
     return 0 < k <= max(_SHORT_TOP_K, math.isqrt(4 * extent))
 
 
 @lowers("topk")
-def _top_k(call: Call, x: Value, k: Size, dim: int, largest: bool, *_: Any) -> list[Value]:
+def _top_k(call: AtenCall, x: Value, k: Size, dim: int, largest: bool, *_: Any) -> list[Value]:
     x = x if x.rank else unsqueeze(x, 0)
     if not is_top_k_short(*map(call.builder.hints.of, (k, x.shape[x.axis(dim)]))):
         raise UnsupportedError("k is 0, or too large for its rows")
@@ -97,7 +97,7 @@ def _top_k(call: Call, x: Value, k: Size, dim: int, largest: bool, *_: Any) -> l
 
 @lowers("unmat.sorted_slice")
 def _sorted_slice(
-    call: Call, x: Value, axis: int, descending: bool, start: int, length: int
+    call: AtenCall, x: Value, axis: int, descending: bool, start: int, length: int
 ) -> list[Value]:
     if start >= 0:
         best = _top_k(call, x, start + length, axis, descending)
@@ -109,27 +109,27 @@ def _sorted_slice(
 
 
 @lowers("kthvalue")
-def _kth_value(call: Call, x: Value, k: Size, dim: int, _: bool) -> list[Value]:
+def _kth_value(call: AtenCall, x: Value, k: Size, dim: int, _: bool) -> list[Value]:
     x = x if x.rank else unsqueeze(x, 0)
     return [
         reshape(part, call.shape) for part in _sorted_slice(call, x, x.axis(dim), False, k - 1, 1)
     ]
 
 
-def _divide(call: Call, total: Value, count: Any) -> Value:
-    """Divides each part of a complex number by itself, which keeps an infinite one."""
+def _divide(call: AtenCall, total: Value, count: Any) -> Value:
+    """Divides by `count`. The parts of a complex number are divided apart, to keep an infinity."""
     if total.kind == "complex":
         real, imaginary = (_divide(call, total.apply(part), count) for part in ("re", "im"))
         return real.apply("complex", imaginary)
     return total / call.tensor(count, total.dtype)
 
 
-def _mean(call: Call, x: Value, axes: Sequence[int]) -> Value:
+def _mean(call: AtenCall, x: Value, axes: Sequence[int]) -> Value:
     return _divide(call, reduce("sum", x, axes), _count(x, axes))
 
 
 @lowers("mean.dim")
-def _mean_over(call: Call, x: Value, dims: Dims, *_: Any) -> Value:
+def _mean_over(call: AtenCall, x: Value, dims: Dims, *_: Any) -> Value:
     return reshape(_mean(call, call.wide(x), _axes(x, dims)), call.shape)
 
 
@@ -143,7 +143,9 @@ def _squared_size(x: Value) -> Value:
 
 
 @lowers("var_mean.correction")
-def _variance_and_mean(call: Call, x: Value, dims: Dims, correction: Any, _: bool) -> list[Value]:
+def _variance_and_mean(
+    call: AtenCall, x: Value, dims: Dims, correction: Any, _: bool
+) -> list[Value]:
     axes = _axes(x, dims)
     # The rounded mean is only a centre. The mean distance from it corrects both results, so that
     # equal elements have exactly their own mean, and no variance.
@@ -160,7 +162,7 @@ def _variance_and_mean(call: Call, x: Value, dims: Dims, correction: Any, _: boo
 
 
 @lowers("std_mean.correction")
-def _deviation_and_mean(call: Call, *arguments: Any) -> list[Value]:
+def _deviation_and_mean(call: AtenCall, *arguments: Any) -> list[Value]:
     variance, mean = _variance_and_mean(call, *arguments)
     return [variance.apply("sqrt"), mean]
 
@@ -170,7 +172,7 @@ lowers("std.correction")(lambda call, *rest: _deviation_and_mean(call, *rest)[0]
 
 
 @lowers("linalg_vector_norm")
-def _vector_norm(call: Call, x: Value, order: Any, dims: Dims, *_: Any) -> Value:
+def _vector_norm(call: AtenCall, x: Value, order: Any, dims: Dims, *_: Any) -> Value:
     if not isinstance(order, (int, float)):
         raise UnsupportedError("its order is symbolic")
     dtype, axes = widened(call.dtype), _axes(x, dims)
@@ -190,7 +192,7 @@ def _vector_norm(call: Call, x: Value, order: Any, dims: Dims, *_: Any) -> Value
 
 
 @lowers("trace")
-def _trace(call: Call, x: Value) -> Value:
+def _trace(call: AtenCall, x: Value) -> Value:
     if x.shape[0] != x.shape[1]:
         side = simplified(sympy.Min(*x.shape))
         x = narrow(narrow(x, 0, 0, side), 1, 0, side)

@@ -6,7 +6,7 @@ from ..contractions import emit_contract
 from ..generated import iota
 from ..movement import emit_surface
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..running_extremes import RunStarts
 from ..values import Value, where
 
@@ -19,7 +19,7 @@ def _scan(kind: str, x: Value, dim: int) -> Value:
     return emit_surface(f"scan {kind} {x.name} axis {dim}", [x], x.shape)
 
 
-def _accumulate(call: Call, combiner: str, x: Value, dim: int) -> Value:
+def _accumulate(call: AtenCall, combiner: str, x: Value, dim: int) -> Value:
     x = call.accumulated(call.tensor(x))
     if x.rank == 0:
         return x
@@ -31,13 +31,13 @@ lowers("cumprod")(lambda call, x, dim, _: _accumulate(call, "product", x, dim))
 
 
 @lowers("logcumsumexp")
-def _log_cumulative_sum_exp(call: Call, x: Value, dim: int) -> Value:
+def _log_cumulative_sum_exp(call: AtenCall, x: Value, dim: int) -> Value:
     if x.kind != "float":
         raise UnsupportedError(f"it scans {x.dtype}")
     return _scan("logsumexp", x, dim)
 
 
-def _running_extreme(call: Call, kind: str, x: Value, dim: int) -> list[Value]:
+def _running_extreme(call: AtenCall, kind: str, x: Value, dim: int) -> list[Value]:
     """Eager gives the position of the latest element that equals the extreme, or is NaN."""
     extremes = _scan(kind, x, dim)
     if x.rank == 0:

@@ -18,11 +18,12 @@ from ..movement import (
     unsqueeze,
 )
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..sizes import Size, is_positive
 from ..values import Value
 
-#: So many equal parts are a stack, whose parts are all read at the same position.
+#: A `cat` of at least this many equal parts is imported as a stack and a reshape, so that all parts
+#: are read at the same position.
 _MIN_STACKED = 8
 
 lowers("expand expand_copy")(lambda call, x, *_: x)
@@ -32,23 +33,23 @@ lowers("expand expand_copy")(lambda call, x, *_: x)
     "view view_copy _unsafe_view unsqueeze unsqueeze_copy squeeze squeeze.dim squeeze.dims "
     "squeeze_copy squeeze_copy.dim squeeze_copy.dims"
 )
-def _reshape(call: Call, x: Value, *_: Any) -> Value:
+def _reshape(call: AtenCall, x: Value, *_: Any) -> Value:
     return reshape(x, call.shape)
 
 
 @lowers("permute permute_copy")
-def _permute(call: Call, x: Value, dims: Sequence[int]) -> Value:
+def _permute(call: AtenCall, x: Value, dims: Sequence[int]) -> Value:
     return permute(x, [x.axis(dim) for dim in dims])
 
 
 @lowers("transpose.int transpose_copy.int t t_copy")
-def _transpose(call: Call, x: Value, first: int = 0, second: int = -1) -> Value:
+def _transpose(call: AtenCall, x: Value, first: int = 0, second: int = -1) -> Value:
     swapped = {x.axis(first): x.axis(second), x.axis(second): x.axis(first)}
     return permute(x, [swapped.get(axis, axis) for axis in x.axes])
 
 
 @lowers("cat")
-def _cat(call: Call, parts: Sequence[Value], dim: int) -> Value:
+def _cat(call: AtenCall, parts: Sequence[Value], dim: int) -> Value:
     if 0 in call.shape:
         return call.tensor(0)
     # An empty vector may be joined with tensors of any rank.
@@ -60,18 +61,18 @@ def _cat(call: Call, parts: Sequence[Value], dim: int) -> Value:
 
 
 @lowers("stack")
-def _stack(call: Call, parts: Sequence[Value], dim: int) -> Value:
+def _stack(call: AtenCall, parts: Sequence[Value], dim: int) -> Value:
     axis = dim % len(call.shape)
     return concat([unsqueeze(call.tensor(part), axis) for part in parts], axis)
 
 
 @lowers("repeat")
-def _repeat(call: Call, x: Value, counts: Sequence[Size]) -> Value:
+def _repeat(call: AtenCall, x: Value, counts: Sequence[Size]) -> Value:
     return emit_surface(f"tile {x.name} by {call.builder.extent_list(counts)}", [x], call.shape)
 
 
 @lowers("constant_pad_nd")
-def _constant_pad(call: Call, x: Value, widths: Sequence[Size], filler: Any) -> Value:
+def _constant_pad(call: AtenCall, x: Value, widths: Sequence[Size], filler: Any) -> Value:
     if isinstance(filler, sympy.Expr):
         raise UnsupportedError("it pads with a symbolic number")
     hints = call.builder.hints
@@ -87,7 +88,7 @@ lowers("flip")(lambda call, x, dims: flip(x, [x.axis(dim) for dim in dims]))
 
 
 @lowers("roll")
-def _roll(call: Call, x: Value, shifts: Sequence[Size], dims: Sequence[int]) -> Value:
+def _roll(call: AtenCall, x: Value, shifts: Sequence[Size], dims: Sequence[int]) -> Value:
     if 0 in x.shape or x.rank == 0:
         return x
     if not dims:

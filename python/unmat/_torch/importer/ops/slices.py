@@ -25,14 +25,14 @@ from ..movement import (
     unsqueeze,
     view,
 )
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..sizes import Size, simplified
 from ..values import Value, where
 
 aten = torch.ops.aten
 
 
-def _zeros(call: Call) -> Value:
+def _zeros(call: AtenCall) -> Value:
     return broadcast(call.tensor(0), call.shape)
 
 
@@ -48,7 +48,7 @@ def _start_of_slice(x: Value, axis: int, start: Size | None) -> Size:
 
 
 @lowers("slice.Tensor slice_copy.Tensor")
-def _slice(call: Call, x: Value, dim: int, start: Size | None, _: Any, step: Size) -> Value:
+def _slice(call: AtenCall, x: Value, dim: int, start: Size | None, _: Any, step: Size) -> Value:
     axis = x.axis(dim)
     return narrow(x, axis, _start_of_slice(x, axis, start), call.shape[axis], step)
 
@@ -63,7 +63,7 @@ def _is_assembled(node: fx.Node) -> bool:
 
 @lowers("slice_scatter")
 def _slice_scatter(
-    call: Call, base: Value, part: Value, dim: int, start: Size | None, _: Any, step: Size
+    call: AtenCall, base: Value, part: Value, dim: int, start: Size | None, _: Any, step: Size
 ) -> Value:
     axis = base.axis(dim)
     part, first, length = call.tensor(part), _start_of_slice(base, axis, start), part.shape[axis]
@@ -90,7 +90,7 @@ def _slice_scatter(
 
 
 @lowers("slice_backward")
-def _slice_backward(call: Call, grad: Value, _: Any, *where_from: Any) -> Value:
+def _slice_backward(call: AtenCall, grad: Value, _: Any, *where_from: Any) -> Value:
     return _slice_scatter(call, _zeros(call), grad, *where_from)
 
 
@@ -104,19 +104,19 @@ lowers("select.int select_copy.int")(lambda call, x, dim, index: _select(x, x.ax
 
 
 @lowers("select_scatter")
-def _select_scatter(call: Call, base: Value, part: Value, dim: int, index: Size) -> Value:
+def _select_scatter(call: AtenCall, base: Value, part: Value, dim: int, index: Size) -> Value:
     axis = base.axis(dim)
     position = call.tensor(call.builder.hints.wrapped(index, base.shape[axis]), torch.int64)
     return where(_place_along(base, axis).eq(position), unsqueeze(call.tensor(part), axis), base)
 
 
 @lowers("select_backward")
-def _select_backward(call: Call, grad: Value, _: Any, dim: int, index: Size) -> Value:
+def _select_backward(call: AtenCall, grad: Value, _: Any, dim: int, index: Size) -> Value:
     return _select_scatter(call, _zeros(call), grad, dim, index)
 
 
 @lowers("unbind.int unbind_copy.int")
-def _unbind(call: Call, x: Value, dim: int) -> list[Value]:
+def _unbind(call: AtenCall, x: Value, dim: int) -> list[Value]:
     return [_select(x, x.axis(dim), position) for position in range(len(call.shapes))]
 
 
@@ -124,7 +124,7 @@ def _unbind(call: Call, x: Value, dim: int) -> list[Value]:
     "split.Tensor split_copy.Tensor unsafe_split.Tensor "
     "split_with_sizes split_with_sizes_copy unsafe_split_with_sizes"
 )
-def _split(call: Call, x: Value, _: Any, dim: int) -> list[Value]:
+def _split(call: AtenCall, x: Value, _: Any, dim: int) -> list[Value]:
     axis, start, parts = x.axis(dim), 0, []
     for shape in call.shapes:
         parts.append(narrow(x, axis, start, shape[axis]))
@@ -133,7 +133,7 @@ def _split(call: Call, x: Value, _: Any, dim: int) -> list[Value]:
 
 
 @lowers("diagonal diagonal_copy")
-def diagonal(call: Call, x: Value, offset: int, row_dim: int, column_dim: int) -> Value:
+def diagonal(call: AtenCall, x: Value, offset: int, row_dim: int, column_dim: int) -> Value:
     row, column = x.axis(row_dim), x.axis(column_dim)
     others = [axis for axis in x.axes if axis not in (row, column)]
     access = [others.index(axis) if axis in others else len(others) for axis in x.axes]
@@ -146,7 +146,7 @@ def diagonal(call: Call, x: Value, offset: int, row_dim: int, column_dim: int) -
 
 @lowers("diagonal_scatter")
 def diagonal_scatter(
-    call: Call, base: Value, part: Value, offset: int, row_dim: int, column_dim: int
+    call: AtenCall, base: Value, part: Value, offset: int, row_dim: int, column_dim: int
 ) -> Value:
     row, column = base.axis(row_dim), base.axis(column_dim)
     # The part is read by the smaller of the row and the column, so it must be as long as that axis.
@@ -159,33 +159,33 @@ def diagonal_scatter(
     )
 
 
-def _shifted_rows(call: Call, x: Value, axis: int, offset: Size) -> Value:
+def _shifted_rows(call: AtenCall, x: Value, axis: int, offset: Size) -> Value:
     rows = _place_along(x, axis)
     return rows if offset == 0 else rows + call.tensor(offset, torch.int64)
 
 
 @lowers("diag_embed")
-def _diag_embed(call: Call, part: Value, *where_to: int) -> Value:
+def _diag_embed(call: AtenCall, part: Value, *where_to: int) -> Value:
     return diagonal_scatter(call, _zeros(call), part, *where_to)
 
 
 @lowers("diagonal_backward")
-def _diagonal_backward(call: Call, grad: Value, _: Any, *where_from: int) -> Value:
+def _diagonal_backward(call: AtenCall, grad: Value, _: Any, *where_from: int) -> Value:
     return _diag_embed(call, grad, *where_from)
 
 
 @lowers("tril")
-def _tril(call: Call, x: Value, offset: Size) -> Value:
+def _tril(call: AtenCall, x: Value, offset: Size) -> Value:
     return where(_place_along(x, x.rank - 1) <= _shifted_rows(call, x, x.rank - 2, offset), x, 0)
 
 
 @lowers("triu")
-def _triu(call: Call, x: Value, offset: Size) -> Value:
+def _triu(call: AtenCall, x: Value, offset: Size) -> Value:
     return where(_place_along(x, x.rank - 1) >= _shifted_rows(call, x, x.rank - 2, offset), x, 0)
 
 
 @lowers("unfold unfold_copy")
-def _unfold(call: Call, x: Value, dim: int, _: Size, step: Size) -> Value:
+def _unfold(call: AtenCall, x: Value, dim: int, _: Size, step: Size) -> Value:
     if x.rank == 0:
         return x
     positions = [along(axis) for axis in x.axes]
@@ -194,7 +194,9 @@ def _unfold(call: Call, x: Value, dim: int, _: Size, step: Size) -> Value:
 
 
 @lowers("unfold_backward")
-def _unfold_backward(call: Call, grad: Value, _: Any, dim: int, size: Size, step: Size) -> Value:
+def _unfold_backward(
+    call: AtenCall, grad: Value, _: Any, dim: int, size: Size, step: Size
+) -> Value:
     base = _zeros(call)
     if 0 in grad.shape:
         return base

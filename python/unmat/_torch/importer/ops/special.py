@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import torch
 
-from ..registry import Call, lowers, pointwise
+from ..registry import AtenCall, lowers, pointwise
 from ..values import Value, where
 from .arithmetic import clamp
 
@@ -36,7 +36,7 @@ def _reflected(x: Value) -> tuple[Value, Value, Value]:
 
 
 @lowers("lgamma")
-def _log_gamma(call: Call, x: Value) -> Value:
+def _log_gamma(call: AtenCall, x: Value) -> Value:
     x = call.tensor(x).to(torch.float64)
     is_negative, z, angle = _reflected(x)
     is_small = z < _SHIFT
@@ -52,7 +52,7 @@ def _log_gamma(call: Call, x: Value) -> Value:
 
 
 @lowers("digamma")
-def _digamma(call: Call, x: Value) -> Value:
+def _digamma(call: AtenCall, x: Value) -> Value:
     x = call.tensor(x).to(torch.float64)
     is_negative, z, angle = _reflected(x)
     w = z + _SHIFT

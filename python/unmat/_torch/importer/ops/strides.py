@@ -13,7 +13,7 @@ from ..layouts import Layout
 from ..lookups import Lookup, scatter_replace
 from ..movement import Affine, permute, read_at, reshape
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..sizes import Size, are_equal_strides, is_static
 from ..values import Value
 from .slices import diagonal, diagonal_scatter
@@ -23,7 +23,7 @@ class _Addresses:
     """Where the elements of a strided view lie, counted from the first element of its base."""
 
     def __init__(
-        self, call: Call, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None
+        self, call: AtenCall, shape: Sequence[Size], strides: Sequence[Size], offset: Size | None
     ) -> None:
         hints, base = call.builder.hints, call.node.all_input_nodes[0].meta["val"]
         self.layout = Layout.of(base, hints)
@@ -79,7 +79,7 @@ class _Addresses:
 
 
 @lowers("as_strided as_strided_copy")
-def _as_strided(call: Call, x: Value, *layout: Size) -> Value:
+def _as_strided(call: AtenCall, x: Value, *layout: Size) -> Value:
     view = _Addresses(call, *layout)
     if view.is_main_diagonal:
         return diagonal(call, x, 0, 0, 1)
@@ -90,7 +90,7 @@ def _as_strided(call: Call, x: Value, *layout: Size) -> Value:
 
 
 @lowers("as_strided_scatter")
-def _as_strided_scatter(call: Call, base: Value, part: Value, *layout: Size) -> Value:
+def _as_strided_scatter(call: AtenCall, base: Value, part: Value, *layout: Size) -> Value:
     view = _Addresses(call, *layout)
     if view.is_main_diagonal:
         return diagonal_scatter(call, base, part, 0, 0, 1)

@@ -8,7 +8,7 @@ import torch
 
 from ..generated import iota
 from ..program import UnsupportedError
-from ..registry import Call, lowers
+from ..registry import AtenCall, lowers
 from ..sizes import is_static
 from ..values import Value, where
 
@@ -32,7 +32,7 @@ def _lower_entry(number: Value, columns: int, offset: int) -> tuple[Value, Value
 
 
 @lowers("tril_indices triu_indices")
-def _triangle(call: Call, rows: int, columns: int, offset: int, *_: Any) -> Value:
+def _triangle(call: AtenCall, rows: int, columns: int, offset: int, *_: Any) -> Value:
     count = call.shape[1]
     if not all(map(is_static, (rows, columns, offset))) or not 0 < count < _MAX_ENTRIES:
         raise UnsupportedError("its sizes are symbolic, or it is empty")

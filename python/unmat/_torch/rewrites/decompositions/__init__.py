@@ -1,4 +1,4 @@
-"""Opens the ATen ops that hide a large intermediate or a row statistic.
+"""Decomposes the ATen ops that hide a large intermediate or a row statistic.
 
 The other ops stay whole, since what unmat does not take runs in eager, where one op is faster than
 its parts.
@@ -49,7 +49,7 @@ _STOCK = (
     "huber_loss huber_loss_backward "
     "binary_cross_entropy_with_logits"
 )
-#: And these, once their results have eager's strides.
+#: PyTorch's decompositions of these stream too, but their results must be given eager's strides.
 _STOCK_IN_LAYOUT = (
     "native_group_norm native_group_norm_backward "
     "_native_batch_norm_legit.no_stats _native_batch_norm_legit_functional "
@@ -66,14 +66,17 @@ def _stock(names: str) -> dict[Any, Decomposition]:
 
 @decomposes_in_layout(aten._native_batch_norm_legit_no_training.default)
 def _fixed_batch_norm(*arguments: Any) -> Any:
-    """PyTorch's own goes by way of an op that changes its inputs."""
+    """PyTorch's own decomposition calls an op that changes its inputs."""
     op = aten._native_batch_norm_legit_functional.default
     return op(*arguments[:5], False, *arguments[5:])[:3]
 
 
 @decomposes(aten.native_batch_norm_backward.default)
 def _batch_norm_backward(*arguments: Any) -> Any:
-    """In eval mode a CPU saves empty statistics. They are unread, but would keep the op whole."""
+    """Drops the saved statistics in eval mode, where they are not read.
+
+    On a CPU they are then empty, and an op with an empty operand is not decomposed.
+    """
     ((op, stock),) = _stock("native_batch_norm_backward").items()
     saved = arguments[5:7] if arguments[7] else (None, None)
     return in_eager_layout(op, stock)(*arguments[:5], *saved, *arguments[7:])

@@ -1,4 +1,4 @@
-"""Fused attention. Its two halves share a statistic, so both open or neither."""
+"""Fused attention. Backward reads forward's log-sum-exp, so both are decomposed or neither."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ GPU_ATTENTION = (
 
 
 def _for_each_head(shared: Tensor, query: Tensor) -> Tensor:
-    """Keys or values, of which a group of query heads may share one."""
+    """Repeats keys or values for each of the query heads that share them."""
     if statically_known_true(shared.shape[1] == query.shape[1]):
         return wide(shared)
     group = query.shape[1] // shared.shape[1]
@@ -90,7 +90,7 @@ def _gradients(
     mask: Tensor | None,
     scale: float | None,
 ) -> tuple[Tensor, ...]:
-    """Those of the query, the key, the value and the scores, given what `_attend` gave."""
+    """The gradients of the query, key, value and scores. `results` are those of `_attend`."""
     (query, key, value), (output, logsumexp), grad = inputs, results, wide(grad)
     weights = (_scores(query, key, False, mask, scale) - logsumexp.unsqueeze(-1)).exp()
     if is_causal:
@@ -148,7 +148,7 @@ def _attention_backward(
 
 
 def _no_seed(like: Tensor) -> Tensor:
-    """Stands for the state of dropout."""
+    """A placeholder for the random state that the op returns for its dropout."""
     return torch.zeros((), dtype=torch.int64, device=like.device)
 
 

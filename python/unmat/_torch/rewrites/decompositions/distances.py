@@ -47,7 +47,7 @@ def _euclidean_distances(x: Tensor, y: Tensor) -> Any:
     return ((left * -2) @ right.mT + squares).clamp_min(0).sqrt().to(x.dtype).contiguous()
 
 
-def _pulls(grad: Tensor, differences: Tensor, p: float, distances: Tensor) -> Tensor:
+def _difference_gradients(grad: Tensor, differences: Tensor, p: float, distances: Tensor) -> Tensor:
     """The gradient of each difference."""
     weights, distances = wide(grad).unsqueeze(-1), wide(distances).unsqueeze(-1)
     if p == 1:
@@ -69,7 +69,12 @@ def _pulls(grad: Tensor, differences: Tensor, p: float, distances: Tensor) -> Te
 def _cdist_backward(grad: Tensor, x: Tensor, y: Tensor, p: float, distances: Tensor) -> Any:
     if is_empty(x, y) or p == 0:
         return NotImplemented
-    return _pulls(grad, _differences(x, y), p, distances).sum(-2).to(x.dtype).contiguous()
+    return (
+        _difference_gradients(grad, _differences(x, y), p, distances)
+        .sum(-2)
+        .to(x.dtype)
+        .contiguous()
+    )
 
 
 @decomposes(aten.dist.default)
@@ -94,6 +99,6 @@ def _pdist_backward(grad: Tensor, x: Tensor, p: float, distances: Tensor) -> Any
     if is_empty(x) or not isinstance(x.shape[0], int) or p == 0:
         return NotImplemented
     rows, columns = _pairs(x)
-    pulls = _pulls(grad, x[rows] - x[columns], p, distances)
+    pulls = _difference_gradients(grad, x[rows] - x[columns], p, distances)
     zeros = torch.zeros(x.shape, dtype=x.dtype, device=x.device)
     return zeros.index_add(0, rows, pulls) - zeros.index_add(0, columns, pulls)

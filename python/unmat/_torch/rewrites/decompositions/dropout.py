@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .support import is_large, wide
+from .support import has_many_elements, wide
 
 _SPLITMIX_STEP = 0x9E3779B97F4A7C15
 _SPLITMIX_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
@@ -51,8 +51,8 @@ def keep_mask(seed: Tensor, shape: Sequence[int], p: float) -> Tensor:
 
 
 def native_dropout(x: Tensor, p: float, train: bool | None) -> Any:
-    """A small mask is cheap to save, and keeps eager's draws."""
-    if train is False or not is_large(x) or not x.is_floating_point() or not 0 < p < 1:
+    """Hashed dropout. A small input is left to eager, whose mask is then cheap to save."""
+    if train is False or not has_many_elements(x) or not x.is_floating_point() or not 0 < p < 1:
         return NotImplemented
     seed = torch.randint(-(2**63), 2**63 - 1, (), dtype=torch.int64, device=x.device)
     mask = keep_mask(seed, x.shape, p)

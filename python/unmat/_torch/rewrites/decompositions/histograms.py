@@ -14,7 +14,7 @@ from .support import aten, decomposes, is_empty, positions, zero
 
 
 def _can_bin(x: Tensor, bins: Any) -> bool:
-    """Eager refuses what is left, or rounds it in its own way."""
+    """Whether to decompose. Eager refuses the other cases, or rounds them in its own way."""
     is_wide = x.dtype in (torch.float32, torch.float64)
     return is_wide and isinstance(bins, int) and 0 < bins < 1 << 30 and not is_empty(x)
 
@@ -25,14 +25,14 @@ def _are_ends(given: Sequence[Any]) -> bool:
 
 
 def _outer_edges(x: Tensor, given: Sequence[Any] | None, margin: float) -> tuple[Tensor, Tensor]:
-    """Those that are `given`, or else the extremes. Equal ones move apart by `margin`."""
+    """The range that is `given`, or else that of `x`. Equal ends are moved apart by `margin`."""
     low, high = (zero(x) + end for end in given) if given else (x.amin(), x.amax())
     apart = torch.where(low == high, margin, zero(x))
     return low - apart, high + apart
 
 
 def _add_up(x: Tensor, place: Tensor, bins: int, weight: Tensor | None) -> Tensor:
-    """The total weight at each `place`, of which `bins` stands for none."""
+    """The total weight in each bin. An element whose `place` equals `bins` is not counted."""
     if weight is None:
         # Counts in float32 would stop at 2^24.
         weight = torch.ones((), dtype=torch.int64, device=x.device).expand(x.shape)
@@ -49,7 +49,10 @@ def _interpolate(x: Tensor, low: Tensor, high: Tensor, bins: int) -> Tensor:
 
 
 def _within(x: Tensor, low: Tensor, high: Tensor, place: Tensor, bins: int) -> Tensor:
-    """Where eager raises for a range that is not finite, this gives an index out of range."""
+    """`place` for the elements in the range, and `bins` for the others.
+
+    Eager raises if the range is not finite. This then gives -1, which the scatter refuses.
+    """
     is_finite = (low > -math.inf) & (high < math.inf)
     return torch.where(is_finite, torch.where((x >= low) & (x <= high), place, bins), -1)
 
@@ -81,7 +84,7 @@ def histogram(
     # As `linspace`: each half counts from its own end.
     steps, width = positions(bins + 1, x), (high - low) / bins
     edges = torch.where(steps < (bins + 1) // 2, low + width * steps, high - width * (bins - steps))
-    # The rounded edges have the last word.
+    # Interpolation may miss by one bin, so the element is then compared with the rounded edges.
     place = _interpolate(x, low, high, bins)
     place = place + (x >= look_up(edges, place + 1)).int() - (x < look_up(edges, place)).int()
     totals = _add_up(x, _within(x, low, high, place.clamp(0, bins - 1), bins), bins, weight)

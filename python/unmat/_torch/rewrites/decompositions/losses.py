@@ -123,7 +123,7 @@ def _smooth_l1_loss_backward(
 
 
 def _is_wide(x: Tensor) -> bool:
-    """Eager rounds each step of the soft margin, so that a narrow float overflows early."""
+    """Whether to decompose a soft margin loss. In narrow floats, eager's steps overflow early."""
     return x.dtype in (torch.float32, torch.float64)
 
 

@@ -47,7 +47,7 @@ def _average(
     divisor = _divisor(windows, x, counts_padding, override)
     if grad is None:
         return windows.read(wide(x)).sum(windows.inner) / divisor
-    return windows.add_up(windows.spread(wide(grad) / divisor))
+    return windows.add_up(windows.broadcast(wide(grad) / divisor))
 
 
 def _adaptive_average(x: Tensor, counts: Any, grad: Tensor | None = None) -> Any:
@@ -81,7 +81,7 @@ def _maximum(rank: int, x: Tensor, *options: Any) -> Any:
     elements = windows.read(x, -math.inf)
     peak = elements.amax(windows.inner)
     # Eager reports the first of equal elements, but the last NaN.
-    is_peak = (elements == windows.spread(peak)) & (places >= 0)
+    is_peak = (elements == windows.broadcast(peak)) & (places >= 0)
     first = torch.where(is_peak, places, torch.iinfo(places.dtype).max).amin(windows.inner)
     last_nan = torch.where(elements.isnan(), places, -1).amax(windows.inner)
     return peak, torch.where(peak.isnan(), last_nan, first)
@@ -91,8 +91,8 @@ def _maximum_backward(rank: int, grad: Tensor, x: Tensor, *options: Any) -> Any:
     if not x.is_floating_point():
         return NotImplemented
     windows, places = _numbered(rank, x, *options[:-1])
-    is_peak = places == windows.spread(options[-1])
-    return windows.add_up(torch.where(is_peak, windows.spread(wide(grad)), 0))
+    is_peak = places == windows.broadcast(options[-1])
+    return windows.add_up(torch.where(is_peak, windows.broadcast(wide(grad)), 0))
 
 
 def _register(rank: int) -> None:

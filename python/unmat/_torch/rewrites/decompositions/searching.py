@@ -14,7 +14,7 @@ _MAX_COMPARED = 1024
 
 
 def look_up(table: Tensor, places: Tensor) -> Tensor:
-    """Along the last axis. `table[places]` would read `places` of rank 0 while tracing."""
+    """Indexes the last axis. Plain indexing would read a `places` of rank 0 while tracing."""
     return aten.index.Tensor(table, [places]) if table.dim() == 1 else table.gather(-1, places)
 
 

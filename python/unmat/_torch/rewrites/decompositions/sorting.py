@@ -13,7 +13,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from ...graph import rewriting
 from ...graph.nodes import aliases_of, are_strides_read, evaluate
 from ...importer import is_top_k_short
-from .support import aten, is_large
+from .support import aten, has_many_elements
 
 _SLICE_OF = {
     aten.slice_backward.default: aten.slice.Tensor,
@@ -28,7 +28,8 @@ def _sorted_slice(
     return values.narrow(dim, start, length).clone(), positions.narrow(dim, start, length).clone()
 
 
-# Eager's topk leaves ties open, so the fallback needs an op that is still a stable sort.
+# Eager's topk breaks ties in any order. This op keeps the order of a stable sort, even in a region
+# that falls back to eager.
 torch.library.custom_op("unmat::sorted_slice", _sorted_slice, mutates_args=()).register_fake(
     _sorted_slice
 )
@@ -70,17 +71,17 @@ def _range_of(node: fx.Node, axis: int) -> tuple[int, int] | None:
 
 
 def _is_whole(node: fx.Node) -> bool:
-    """Whether it is `[:]` or its gradient, which tracing keeps if the extent is symbolic."""
+    """Whether `node` is `[:]` or its gradient, which tracing keeps if the extent is symbolic."""
     first = {aten.slice.Tensor: 2, aten.slice_backward.default: 3}.get(node.target)
     return first is not None and node.args[first:] in ((0, sys.maxsize), (0, sys.maxsize, 1))
 
 
-def _pieces(node: fx.Node) -> list[fx.Node]:
-    return [p for user in node.users for p in (_pieces(user) if _is_whole(user) else [user])]
+def _slices_of(node: fx.Node) -> list[fx.Node]:
+    return [p for user in node.users for p in (_slices_of(user) if _is_whole(user) else [user])]
 
 
-def _source(piece: fx.Node) -> fx.Node:
-    source = piece.all_input_nodes[0]
+def _source(part: fx.Node) -> fx.Node:
+    source = part.all_input_nodes[0]
     return _source(source) if _is_whole(source) else source
 
 
@@ -94,7 +95,7 @@ def _addends(node: fx.Node) -> list[fx.Node]:
 
 
 def _is_gradient_of_slices(node: fx.Node, axis: int) -> bool:
-    """Whether it puts a padded gradient of slices back in the order from before the sort."""
+    """Whether `node` scatters the zero-padded gradients of slices back to the unsorted order."""
     if node.target is not aten.scatter.src or node.args[0].target is not aten.new_zeros.default:
         return False
     _, dim, order, padded = node.args
@@ -109,7 +110,7 @@ def _is_gradient_of_slices(node: fx.Node, axis: int) -> bool:
 
 
 def _erase_unused(node: fx.Node) -> None:
-    """And what only it reads."""
+    """Erases `node` if nothing reads it, and then likewise its operands."""
     if not node.users and node.op == "call_function" and not node._erased:
         reads = node.all_input_nodes
         node.graph.erase_node(node)
@@ -138,10 +139,12 @@ def _shorten(sort: fx.Node) -> None:
     x = sort.all_input_nodes[0]
 
     def find_ranges() -> dict[fx.Node, tuple[int, int] | None]:
-        return {piece: _range_of(piece, axis) for item in sort.users for piece in _pieces(item)}
+        return {part: _range_of(part, axis) for item in sort.users for part in _slices_of(item)}
 
-    others = [piece for piece, bounds in find_ranges().items() if bounds is None]
-    if not is_large(x.meta["val"]) or not all(_is_gradient_of_slices(o, axis) for o in others):
+    others = [part for part, bounds in find_ranges().items() if bounds is None]
+    if not has_many_elements(x.meta["val"]) or not all(
+        _is_gradient_of_slices(o, axis) for o in others
+    ):
         return
     for scatter in others:
         _scatter_by_slices(scatter, axis)
@@ -155,13 +158,13 @@ def _shorten(sort: fx.Node) -> None:
         for bounds in dict.fromkeys(ranges.values())
         if bounds is not None
     }
-    for piece, bounds in ranges.items():
+    for part, bounds in ranges.items():
         assert bounds is not None
-        place = _source(piece).args[1]
+        place = _source(part).args[1]
         one = rewriting.insert_call(sort, sort, operator.getitem, shortened[bounds], place)
-        if piece.target is aten.select.int:
-            one = rewriting.insert_call(piece, piece, aten.squeeze.dim, one, axis)
-        piece.replace_all_uses_with(one)
+        if part.target is aten.select.int:
+            one = rewriting.insert_call(part, part, aten.squeeze.dim, one, axis)
+        part.replace_all_uses_with(one)
         for alias in aliases_of(one)[1:]:
             rewriting.refresh_value(alias)
     for node in (*ranges, *sort.users):

@@ -18,15 +18,15 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 from ...graph.nodes import MIN_ELEMENTS, evaluate
 
 Decomposition = Callable[..., Any]
-Function = TypeVar("Function", bound=Decomposition)
+DecompositionT = TypeVar("DecompositionT", bound=Decomposition)
 
 aten = torch.ops.aten
 
 DECOMPOSITIONS: dict[Any, Decomposition] = {}
 
 
-def decomposes(*ops: Any) -> Callable[[Function], Function]:
-    def register(decomposition: Function) -> Function:
+def decomposes(*ops: Any) -> Callable[[DecompositionT], DecompositionT]:
+    def register(decomposition: DecompositionT) -> DecompositionT:
         DECOMPOSITIONS.update(dict.fromkeys(ops, decomposition))
         return decomposition
 
@@ -44,7 +44,7 @@ def _laid_out_as(result: Any, model: Any) -> Any:
     if not isinstance(model, Tensor):
         return result
     result = result.to(model.dtype)
-    # The model was made outside the trace, which does not know its sizes.
+    # `model` was made outside the trace, so the tracer cannot follow a query of its sizes.
     with disable_proxy_modes_tracing():
         is_contiguous = model.is_contiguous()
     if is_contiguous:
@@ -75,10 +75,10 @@ def in_eager_layout(op: Any, decomposition: Decomposition) -> Decomposition:
     return laid_out
 
 
-def decomposes_in_layout(*ops: Any) -> Callable[[Function], Function]:
+def decomposes_in_layout(*ops: Any) -> Callable[[DecompositionT], DecompositionT]:
     """For ops whose strides follow those of their inputs, as with channels last."""
 
-    def register(decomposition: Function) -> Function:
+    def register(decomposition: DecompositionT) -> DecompositionT:
         DECOMPOSITIONS.update({op: in_eager_layout(op, decomposition) for op in ops})
         return decomposition
 
@@ -94,8 +94,8 @@ def is_empty(*tensors: Tensor) -> bool:
     return any(statically_known_true(tensor.numel() == 0) for tensor in tensors)
 
 
-def is_large(tensor: Tensor) -> bool:
-    """Whether `tensor`, at its traced size, is worth a result that differs from eager's."""
+def has_many_elements(tensor: Tensor) -> bool:
+    """Whether `tensor` is big enough for a rewrite whose result may differ from eager's."""
     return evaluate(tensor.numel()) >= MIN_ELEMENTS
 
 
@@ -105,5 +105,5 @@ def positions(count: int, like: Tensor, trailing: int = 0) -> Tensor:
 
 
 def zero(like: Tensor) -> Tensor:
-    """Unlike `new_zeros`, it does not read `like`, so that it is plainly a constant."""
+    """A scalar zero. Unlike `new_zeros` it does not read `like`, so it is seen as a constant."""
     return torch.zeros((), dtype=like.dtype, device=like.device)

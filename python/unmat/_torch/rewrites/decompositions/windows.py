@@ -65,7 +65,7 @@ class Windows:
         #: The dimensions that run through one window.
         self.inner = list(range(-self.rank, 0))
 
-    def spread(self, x: Tensor) -> Tensor:
+    def broadcast(self, x: Tensor) -> Tensor:
         """One value for each window, as a tensor that broadcasts to the windows."""
         return x[(..., *[None] * self.rank)]
 
