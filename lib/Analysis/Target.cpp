@@ -168,6 +168,7 @@ static std::optional<Target> describeGpu(StringRef name) {
   else if (*capability >= 90 && *capability <= 110)
     kibibytes = 227;
   target.sharedMemoryBytes = kibibytes << 10;
+  target.threadsPerCore = *capability == 80 || kibibytes == 227 ? 2048 : 1536;
   // Tiles must fit there even if none stays in registers.
   target.maxScratchBytes = (kibibytes - 3) << 10;
   target.maxPartialBytes = int64_t{32} << 20;

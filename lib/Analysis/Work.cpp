@@ -2,35 +2,14 @@
 
 #include "unmat/Analysis/Work.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Math/IR/Math.h"
-
 using namespace mlir;
 using namespace mlir::unmat;
 
-static double getScalarWork(Operation *op) {
-  if (op->hasTrait<OpTrait::ConstantLike>() ||
-      op->hasTrait<OpTrait::IsTerminator>())
-    return 0;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
-          arith::RemFOp, math::PowFOp>(op))
-    return 40;
-  if (isa<arith::DivFOp, math::SqrtOp, math::RsqrtOp, math::Exp2Op>(op))
-    return 7;
-  if (isa<math::ExpOp>(op))
-    return 11;
-  if (isa<math::FmaOp, math::AbsFOp, math::AbsIOp, math::FloorOp, math::CeilOp,
-          math::CopySignOp, math::IsNaNOp, math::IsInfOp, math::IsFiniteOp>(op))
-    return 1;
-  return isa_and_present<math::MathDialect>(op->getDialect()) ? 20 : 1;
-}
-
-double unmat::getWorkPerPoint(CoreOp op) {
+double unmat::getWorkPerPoint(CoreOp op, const OpCosts &costs) {
   auto contract = dyn_cast<ContractOp>(*op);
   if (!contract) {
     double work = 0;
-    op->getRegion(0).walk(
-        [&](Operation *inner) { work += getScalarWork(inner); });
+    op->getRegion(0).walk([&](Operation *inner) { work += costs.of(inner); });
     return work;
   }
   double factors = contract.getNumFactors();

@@ -71,7 +71,7 @@ static double estimateWork(func::FuncOp function) {
   SizeHints hints;
   double work = 0;
   for (CoreOp op : function.getOps<CoreOp>())
-    work += getWorkPerPoint(op) * estimatePoints(op, hints);
+    work += getWorkPerPoint(op, kCpuOpCosts) * estimatePoints(op, hints);
   return work;
 }
 

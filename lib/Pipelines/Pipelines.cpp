@@ -33,11 +33,14 @@ void unmat::buildSimplifyStage(OpPassManager &pm,
   OpPassManager &algebra = pm.nest<func::FuncOp>();
   algebra.addPass(createUnmatFoldBroadcasts({options.remarks}));
   algebra.addPass(createUnmatEliminateDiagonals({options.remarks}));
+  algebra.addPass(createUnmatExpandScatters({options.remarks}));
   // Deltas leave diagonals and gathers, which narrow their producers in turn.
   algebra.addPass(createUnmatFoldBroadcasts({options.remarks}));
   algebra.addPass(createUnmatReassociate({options.remarks, options.strict}));
   algebra.addPass(createUnmatShiftSums({options.remarks}));
   algebra.addPass(createUnmatFoldScales({options.remarks, options.strict}));
+  algebra.addPass(createUnmatExpandPhases({options.remarks}));
+  algebra.addPass(createUnmatNarrowIntegers({options.remarks}));
   buildLegalizeStage(pm);
   pm.addNestedPass<func::FuncOp>(createCSEPass());
 }

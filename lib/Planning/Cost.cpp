@@ -56,7 +56,7 @@ private:
   static constexpr double kStepCycles = 8;
   /// The bytes that prefetchers lose at the start of each contiguous run. In
   /// the shared cache it is one line.
-  static constexpr double kRunStartBytes = 256, kLineBytes = 64;
+  static constexpr double kRunStartBytes = 256;
   static constexpr double kExposedTraffic = 2.5;
   static constexpr double kIdlePenalty = 0.06;
 
@@ -153,15 +153,15 @@ private:
 
   /// Short runs that lie a power of two apart share a few of the cache's sets.
   double getUsableL1Bytes(const Node &load) const {
-    constexpr int64_t kWayBytes = 4096;
     auto all = static_cast<double>(nest.target.l1Bytes);
     int fast = load.getFastAxis();
     if (fast == kNoAxis || !nest.group.axes[fast].isStatic)
       return all;
     int64_t element = getElementBytes(load.type);
-    double run =
-        std::max(static_cast<double>(nest.getTile(fast) * element), kLineBytes);
-    int64_t period = std::gcd(nest.group.axes[fast].size * element, kWayBytes);
+    auto run = static_cast<double>(
+        std::max(nest.getTile(fast) * element, Target::kCacheLineBytes));
+    int64_t period =
+        std::gcd(nest.group.axes[fast].size * element, Target::kCacheWayBytes);
     return all * std::min(run / static_cast<double>(period), 1.0);
   }
 
@@ -320,7 +320,7 @@ private:
     double rate = getCyclesPerByte(getBytes(node), nest.target);
     bool isCached =
         getBytes(node) <= static_cast<double>(nest.target.sharedCacheBytes);
-    double lost = isCached ? kLineBytes : kRunStartBytes;
+    double lost = isCached ? Target::kCacheLineBytes : kRunStartBytes;
     return bytes * rate * (1 + lost / std::max(run, element));
   }
 

@@ -43,16 +43,20 @@ public:
         static_cast<double>(llvm::PowerOf2Ceil(static_cast<uint64_t>(widest))),
         32.0, 256.0);
     Demand task = price(nest.task, phases * cost.tasks);
-    task.add({.instructions = kStartInstructions * threads, .cycles = kLatency},
+    task.add({.instructions = kStartInstructions * threads,
+              .cycles = Target::kGpuLatency},
              1);
 
     double share = cost.tasks / cores;
     share = share < 8 ? std::ceil(share) : share + 0.5;
     double blocks = std::clamp(
-        std::floor(std::min(
-            {kMaxThreads / threads, kSharedBytes / (stagedBytes + 1024),
-             kRegisterBytes / (heldBytes + (kThreadBytes * threads))})),
-        1.0, 16.0);
+        std::floor(
+            std::min({static_cast<double>(nest.target.threadsPerCore) / threads,
+                      static_cast<double>(nest.target.sharedMemoryBytes) /
+                          (stagedBytes + 1024),
+                      Target::kGpuRegisters /
+                          ((heldBytes / 4) + (kOtherRegisters * threads))})),
+        1.0, Target::kGpuBlocks);
     std::array<double, 3> bounds = {
         share * task.instructions / kIssued,
         std::max(share * task.bytes / (4 * nest.target.cacheBandwidth),
@@ -111,10 +115,9 @@ private:
   }
 
   // Of one multiprocessor.
-  static constexpr double kIssued = 128, kMaxThreads = 1536;
-  static constexpr double kSharedBytes = 160 << 10, kRegisterBytes = 256 << 10;
+  static constexpr double kIssued = 128;
   /// The registers of a thread beside its tiles.
-  static constexpr double kThreadBytes = 56 * 4;
+  static constexpr double kOtherRegisters = 56;
   // In instructions of one thread.
   static constexpr double kStartInstructions = 40, kTileInstructions = 6;
   static constexpr double kSharedAccess = 1.5, kGlobalAccess = 2;
@@ -123,7 +126,7 @@ private:
   /// The most elements of one result that a thread works on at once.
   static constexpr double kMaxOwn = 64, kAtomicsAtOnce = 4;
   // In cycles.
-  static constexpr double kLatency = 600, kBarrier = 40, kInstruction = 2.5;
+  static constexpr double kBarrier = 40, kInstruction = 2.5;
   static constexpr double kSectorBytes = 32;
 
   /// Threads work on whole tiles, even at an edge.
@@ -212,7 +215,7 @@ private:
     }
     // The copies of a step are fetched during the one before.
     if (fetches)
-      demand.cycles = std::max(demand.cycles, kLatency) + kBarrier;
+      demand.cycles = std::max(demand.cycles, Target::kGpuLatency) + kBarrier;
     return demand;
   }
 
@@ -313,13 +316,14 @@ private:
                                  : kMergeInstructions * results * 8;
     }
     if (waits)
-      demand.cycles +=
-          kLatency * std::ceil(getPoints(op.domain) / active /
-                               (isAtomic(main) ? kAtomicsAtOnce : kMaxOwn));
+      demand.cycles += Target::kGpuLatency *
+                       std::ceil(getPoints(op.domain) / active /
+                                 (isAtomic(main) ? kAtomicsAtOnce : kMaxOwn));
     if ((main.kind == Kind::Scatter && !isAtomic(main)) ||
         main.kind == Kind::TopK)
       demand.add({.instructions = 4 * kTileInstructions * threads,
-                  .cycles = main.kind == Kind::TopK ? 3 * kBarrier : kLatency},
+                  .cycles = main.kind == Kind::TopK ? 3 * kBarrier
+                                                    : Target::kGpuLatency},
                  getPoints(serial));
     return demand;
   }

@@ -102,8 +102,9 @@ namespace {
 
 class GroupBuilder {
 public:
-  GroupBuilder(ArrayRef<CoreOp> ops, SizeHints &hints)
-      : inside(ops.begin(), ops.end()), classes(ops), hints(hints) {}
+  GroupBuilder(ArrayRef<CoreOp> ops, const OpCosts &costs, SizeHints &hints)
+      : inside(ops.begin(), ops.end()), classes(ops), costs(costs),
+        hints(hints) {}
 
   std::unique_ptr<Group> build(ArrayRef<Value> roots) {
     for (Value root : roots) {
@@ -203,7 +204,7 @@ private:
     if (contract)
       return visited[key] = expand(contract, value.getResultNumber(), node);
     node.kind = Kind::Map;
-    node.work = getWorkPerPoint(op);
+    node.work = getWorkPerPoint(op, costs);
     op->walk([&](tensor::ExtractOp extract) {
       hasFailed |= inside.contains(extract.getTensor().getDefiningOp());
     });
@@ -254,7 +255,7 @@ private:
     if (!isPlain(reduction.combiner))
       return expandArgument(result, node);
 
-    node.work = getWorkPerPoint(op);
+    node.work = getWorkPerPoint(op, costs);
     for (unsigned index : reduction.scatter) {
       node.kind = Kind::Scatter;
       node.domain = node.domain.without(node.axes[index]);
@@ -270,7 +271,7 @@ private:
     // A reader of a diagonal would tie each step to a row of its own.
     hasFailed |=
         node.along != kNoAxis && llvm::count(node.axes, node.along) > 1;
-    node.work = getWorkPerPoint(op);
+    node.work = getWorkPerPoint(op, costs);
     if (result == 1) {
       node.inputs = {addPointwise(node, Kind::Clamp, {node.inputs.front()}, 1)};
       node.combiner = Combiner::Max;
@@ -291,7 +292,8 @@ private:
     if (result == 1)
       return addMerge(whole, Kind::Reduce, Combiner::Max, {top}, true);
     SmallVector<const Node *, 2> factors = whole.inputs;
-    factors.front() = addPointwise(whole, Kind::Weight, {exponent, top}, 9);
+    factors.front() =
+        addPointwise(whole, Kind::Weight, {exponent, top}, costs.exp2);
     const Node *part =
         addTileReduction(whole, Combiner::Sum, factors, whole.dims);
     return addMerge(whole, Kind::ShiftedMerge, Combiner::Sum, {top, part});
@@ -450,6 +452,7 @@ private:
 
   DenseSet<Operation *> inside;
   IndexClasses classes;
+  const OpCosts &costs;
   SizeHints &hints;
   std::unique_ptr<Group> group = std::make_unique<Group>();
   bool hasFailed = false;
@@ -462,15 +465,16 @@ private:
 } // namespace
 
 std::unique_ptr<Group> Group::build(ArrayRef<CoreOp> ops, ArrayRef<Value> roots,
-                                    SizeHints &hints) {
-  return GroupBuilder(ops, hints).build(roots);
+                                    const Target &target, SizeHints &hints) {
+  return GroupBuilder(ops, target.getOpCosts(), hints).build(roots);
 }
 
-std::unique_ptr<Group> Group::build(StreamOp stream, SizeHints &hints) {
+std::unique_ptr<Group> Group::build(StreamOp stream, const Target &target,
+                                    SizeHints &hints) {
   Block *body = stream.getBody();
   auto roots = llvm::to_vector(body->getTerminator()->getOperands());
   std::unique_ptr<Group> group =
-      build(llvm::to_vector(body->getOps<CoreOp>()), roots, hints);
+      build(llvm::to_vector(body->getOps<CoreOp>()), roots, target, hints);
   std::optional<ArrayRef<int64_t>> sizes = stream.getStrips();
   if (group && sizes && sizes->size() == group->axes.size())
     group->cutIntoStrips(*sizes, [&](Value tensor) {

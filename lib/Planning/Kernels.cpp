@@ -33,6 +33,7 @@ Tiler unmat::makeTiler(const Kernel &kernel, const Storage &storage,
 }
 
 SmallVector<Operation *> unmat::findSharedProducts(ArrayRef<Kernel> kernels,
+                                                   const Target &target,
                                                    SizeHints &hints) {
   // With less work for each byte, reading it back is no faster.
   constexpr double kLeastShare = 0.1, kLeastWorkPerByte = 8;
@@ -51,7 +52,7 @@ SmallVector<Operation *> unmat::findSharedProducts(ArrayRef<Kernel> kernels,
   SmallVector<std::pair<double, Operation *>> products;
   for (auto [op, count] : readers) {
     double bytes = hints.estimateBytes(op->getResult(0));
-    double work = getWorkPerPoint(cast<CoreOp>(op)) *
+    double work = getWorkPerPoint(cast<CoreOp>(op), target.getOpCosts()) *
                   estimatePoints(cast<CoreOp>(op), hints);
     double shared = work * (count - 1);
     if (op->getNumResults() == 1 && bytes > kLargeBytes &&
@@ -249,7 +250,7 @@ private:
     SmallVector<Value> panels;
     for (size_t index : members) {
       Kernel &kernel = entries[index].kernel;
-      kernel.group = Group::build(kernel.ops, kernel.roots, hints);
+      kernel.group = Group::build(kernel.ops, kernel.roots, target, hints);
       if (!kernel.group || kernel.loop ||
           kernel.before != entries[first].kernel.before)
         return failure();
@@ -273,7 +274,7 @@ private:
     if (loop)
       std::stable_partition(kernel.roots.begin(), kernel.roots.end(),
                             [&](Value root) { return loop->hasPanel(root); });
-    kernel.group = Group::build(kernel.ops, kernel.roots, hints);
+    kernel.group = Group::build(kernel.ops, kernel.roots, target, hints);
     if (!kernel.group || kernel.group->axes.size() > maxAxes ||
         (loop && failed(loop->cut(*kernel.group))))
       return failure();

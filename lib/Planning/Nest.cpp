@@ -36,7 +36,7 @@ bool unmat::isScannedInBlocks(const Group &group, const Node &scan) {
 }
 
 double unmat::roundToCacheLine(double bytes) {
-  return std::ceil(bytes / 64) * 64;
+  return std::ceil(bytes / Target::kCacheLineBytes) * Target::kCacheLineBytes;
 }
 
 double unmat::getMagnitudeBytes(const Group &group) {

@@ -48,7 +48,6 @@ private:
   static constexpr double kMaxUnrolledWork = 128;
   /// A contiguous tile that is read this often is worth packing.
   static constexpr double kPackedReuse = 32;
-  static constexpr double kCacheWays = 8;
 
   struct State {
     bool isNeeded = false;
@@ -223,7 +222,7 @@ private:
     AxisSet inner = load.dims.without(fast) - reader.dims;
     if (!reader.dims.contains(fast))
       inner = inner - reader.domain;
-    return nest.getTileVolume(inner) > kCacheWays - 2;
+    return nest.getTileVolume(inner) > Target::kCacheWays - 2;
   }
 
   /// The contiguous axis of the root that a product accumulates into, unless

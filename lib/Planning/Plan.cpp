@@ -218,7 +218,8 @@ public:
   /// Computes each large product that several kernels share a strip at a time,
   /// where that makes `current` cheaper.
   void shareProducts(BlockPlan &current, std::optional<int64_t> budget) {
-    for (Operation *product : findSharedProducts(current.kernels, hints))
+    for (Operation *product :
+         findSharedProducts(current.kernels, target, hints))
       tryStrips(current, product, budget);
   }
 
@@ -504,7 +505,7 @@ PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
   PlanCost total;
   SmallVector<Footprint> footprints;
   function.walk([&](StreamOp stream) {
-    std::unique_ptr<Group> group = Group::build(stream, hints);
+    std::unique_ptr<Group> group = Group::build(stream, target, hints);
     std::unique_ptr<Nest> nest =
         group ? Nest::build(*group, Schedule::of(stream), target) : nullptr;
     if (!nest)

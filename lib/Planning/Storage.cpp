@@ -147,7 +147,8 @@ private:
     for (Value result : op->getResults())
       own.bytes += hints.estimateBytes(result);
     int64_t element = getElementBytes(getElementTypeOrSelf(op->getResult(0)));
-    own.own = getWorkPerPoint(op) * estimatePoints(op, hints) /
+    own.own = getWorkPerPoint(op, target.getOpCosts()) *
+              estimatePoints(op, hints) /
               static_cast<double>(
                   target.getLanes(std::clamp<int64_t>(element, 4, 8)));
     double inputs = 0;
@@ -222,7 +223,7 @@ private:
     for (bool rounds : {mayRound, false}) {
       SmallVector<CoreOp> ops = getLibraryOps(op, rounds);
       Value root = ops.back()->getResult(0);
-      std::unique_ptr<Group> group = Group::build(ops, root, hints);
+      std::unique_ptr<Group> group = Group::build(ops, root, target, hints);
       std::optional<MatrixProduct> product =
           group ? MatrixProduct::match(*group, target) : std::nullopt;
       if (!product)

@@ -134,7 +134,7 @@ private:
     });
     llvm::sort(kernel.lines);
     kernel.lines.erase(llvm::unique(kernel.lines), kernel.lines.end());
-    std::unique_ptr<Group> group = Group::build(stream, hints);
+    std::unique_ptr<Group> group = Group::build(stream, target, hints);
     assert(group && "the planner built this group");
     kernel.isInLibrary = stream.getLibrary();
     for (auto [root, result] :

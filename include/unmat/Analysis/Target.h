@@ -3,7 +3,7 @@
 #ifndef UNMAT_ANALYSIS_TARGET_H
 #define UNMAT_ANALYSIS_TARGET_H
 
-#include "mlir/Support/LLVM.h"
+#include "unmat/Analysis/OpCosts.h"
 
 #include <cstdint>
 #include <optional>
@@ -34,6 +34,19 @@ struct Target {
   /// The elements of `bytes` bytes each in one vector.
   int64_t getLanes(int64_t bytes) const { return vectorBytes / bytes; }
 
+  const OpCosts &getOpCosts() const {
+    return isGpu() ? kGpuOpCosts : kCpuOpCosts;
+  }
+
+  /// The first-level cache of every CPU. Addresses that are a multiple of
+  /// kCacheWayBytes apart share one of its sets, which holds kCacheWays lines.
+  static constexpr int64_t kCacheLineBytes = 64, kCacheWayBytes = 4096;
+  static constexpr int64_t kCacheWays = 8;
+  /// Of every GPU's multiprocessor: its registers of 32 bits, the most blocks
+  /// that it runs at once, and the cycles that it waits for global memory.
+  static constexpr double kGpuRegisters = 65536, kGpuBlocks = 16;
+  static constexpr double kGpuLatency = 600;
+
   /// For LLVM. A CPU's features turn on those in Runtime/Features.h that it
   /// has, and turn off all other extensions.
   std::string triple, cpu, features;
@@ -63,8 +76,10 @@ struct Target {
 
   /// 90 for sm_90, and 0 for a CPU.
   int computeCapability = 0;
-  /// The most shared memory that a block may ask for.
+  /// The shared memory of a multiprocessor, all of which one block may ask for.
   int64_t sharedMemoryBytes = 0;
+  /// The most threads that a multiprocessor runs at once.
+  int64_t threadsPerCore = 0;
   /// Whether f32 products may round their factors to TF32.
   bool allowsTf32 = false;
   /// Whether matrix products may go to cuBLAS.

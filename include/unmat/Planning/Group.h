@@ -19,6 +19,7 @@
 //                 result = ArgMerge(top, first)
 
 #include "unmat/Analysis/Extents.h"
+#include "unmat/Analysis/Target.h"
 #include "unmat/Dialect/CoreOps.h"
 
 #include <memory>
@@ -133,6 +134,13 @@ struct Node {
   Type type = nullptr;
   SmallVector<const Node *, 2> inputs = {};
 
+  // For `s[i, j] = sum over k of a[i, k] * b[k, j]`, and the largest `s` of
+  // each row within the current tile of j, which a shifted sum takes:
+  //
+  //              dims    domain     sweeps    uses
+  //   s          i, j    i, j, k    k         i, j
+  //   largest    i       i, j                 i, j
+
   /// The axes of the value.
   AxisSet dims = {};
   /// The axes that computing one tile ranges over.
@@ -188,8 +196,10 @@ public:
   /// memory. Fails if one of `ops` reads another in a way that cannot stream,
   /// or if the graph needs too many nodes or axes.
   static std::unique_ptr<Group> build(ArrayRef<CoreOp> ops,
-                                      ArrayRef<Value> roots, SizeHints &hints);
-  static std::unique_ptr<Group> build(StreamOp stream, SizeHints &hints);
+                                      ArrayRef<Value> roots,
+                                      const Target &target, SizeHints &hints);
+  static std::unique_ptr<Group> build(StreamOp stream, const Target &target,
+                                      SizeHints &hints);
 
   /// Makes the group compute one strip, of `sizes[axis]` elements along each
   /// axis for which that is not 0. A panel has a dimension for each axis. Rows

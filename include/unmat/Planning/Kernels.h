@@ -41,6 +41,7 @@ FailureOr<std::vector<Kernel>> formKernels(Block &block, const Storage &storage,
 /// The large products that several of `kernels` read, and that would cost much
 /// to recompute for each. The costliest come first.
 SmallVector<Operation *> findSharedProducts(ArrayRef<Kernel> kernels,
+                                            const Target &target,
                                             SizeHints &hints);
 
 /// The tiler for a kernel under `storage`.

@@ -196,6 +196,8 @@ public:
   int64_t getBlock(const Node &sum) const;
   /// The scratch that one thread needs.
   double getScratchBytes() const;
+  /// Prints the axes, the nodes and the loops, as --unmat-print-nests shows.
+  void print(raw_ostream &os) const;
 
   const Group &group;
   const Schedule schedule;

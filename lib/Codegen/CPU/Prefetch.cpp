@@ -54,7 +54,7 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
         return std::nullopt;
       // Rows that are read many times must not lose their sets to the next.
       if (isReread && (isScratch(access.buffer) || !stride ||
-                       *stride % (kWayBytes / bytes) == 0))
+                       *stride % (Target::kCacheWayBytes / bytes) == 0))
         return std::nullopt;
       int64_t ahead =
           std::min(llvm::divideCeilSigned(kLeadCopies, copies), kMaxStepsAhead);
@@ -63,7 +63,7 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
     if (loop == tile.nest.back() && !isVector) {
       if (stride != 1 || covered != 1 || tile.stages.count > 1)
         return std::nullopt;
-      period = kLineBytes / bytes;
+      period = Target::kCacheLineBytes / bytes;
     }
     isReread |= stride == 0 && period > 1 && bound > 2 * covered;
     // A long run is the processor's to follow.

@@ -126,16 +126,16 @@ double CostModel::countLiveCopies(LoopSet loops) const {
 /// Whether the copies of `access` read more lines of one set of the first-level
 /// cache than it holds.
 bool CostModel::crowdsCacheSet(const Access &access) const {
-  constexpr int64_t kWays = 8;
   int64_t lines = 1;
   for (auto [stride, unroll] :
        llvm::zip(access.position.strides, tile.unroll)) {
     int64_t elements = getConstantIntValue(stride).value_or(0);
     if (elements != 0 &&
-        elements % (kWayBytes / getStorageBytes(access.element)) == 0)
+        elements % (Target::kCacheWayBytes / getStorageBytes(access.element)) ==
+            0)
       lines *= unroll;
   }
-  return lines > kWays;
+  return lines > Target::kCacheWays;
 }
 
 Work CostModel::getWork(const Access &access) const {

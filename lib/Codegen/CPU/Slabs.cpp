@@ -53,7 +53,8 @@ Slabs::Slabs(Operation *root, const Target &target) {
         !type.getElementType().isIntOrFloat())
       return;
     int64_t bytes = getStorageBytes(type.getElementType());
-    int64_t width = std::max(kLineBytes / bytes, target.getLanes(4));
+    int64_t width =
+        std::max(Target::kCacheLineBytes / bytes, target.getLanes(4));
     int64_t columns = type.getShape().back();
     bool isNear = type.getNumElements() < target.l1Bytes / 2 / bytes;
     SmallVector<OpOperand *> operands;

@@ -3,7 +3,7 @@
 #include "Stages.h"
 
 #include "RegisterTile.h"
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/OpCosts.h"
 #include "llvm/ADT/BitVector.h"
 
 using namespace mlir;
@@ -20,23 +20,13 @@ constexpr int64_t kMaxChunk = 32, kMinChunk = 8;
 constexpr int64_t kMaxBytes = 8192;
 
 bool codegen::isExpanded(const Node &node) {
-  return node.op && isa<math::MathDialect>(node.op->getDialect()) &&
-         !isa<math::FmaOp, math::SqrtOp, math::AbsFOp, math::AbsIOp,
-              math::CopySignOp, math::FloorOp, math::CeilOp, math::TruncOp,
-              math::RoundEvenOp>(node.op);
+  return node.op && isExpandedFunction(node.op);
 }
 
 int64_t codegen::countInstructions(const Node &node) {
   if (!node.op)
     return node.kind == Node::Kind::Select || node.kind == Node::Kind::Index;
-  if (isExpanded(node))
-    return isa<math::Exp2Op, math::ExpOp>(node.op) ? 10 : 24;
-  if (isa<arith::DivFOp, math::SqrtOp>(node.op))
-    return 8;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
-          arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemFOp>(node.op))
-    return 40;
-  return 1;
+  return static_cast<int64_t>(kCpuOpCosts.of(node.op));
 }
 
 /// For each node, the longest chain of instructions in the innermost loop that

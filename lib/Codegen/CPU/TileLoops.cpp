@@ -355,7 +355,8 @@ void LoopEmitter::emitNest(unsigned depth) {
 
   if (stackCopy && depth + 2 == tile.nest.size()) {
     if (!stackBuffer)
-      stackBuffer = allocateOnStack(b, stackCopy->bytes, kLineBytes);
+      stackBuffer =
+          allocateOnStack(b, stackCopy->bytes, Target::kCacheLineBytes);
     step.copyToStack(*stackCopy, stackBuffer);
   }
   if (depth == tile.nest.size())

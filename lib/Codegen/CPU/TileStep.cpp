@@ -272,7 +272,7 @@ SmallVector<Copy, 0> TileStep::getLineStarts(const Access &access) const {
       if (isOneInteger(stride))
         bytes +=
             copy[loop] * tile.getStep(loop) * getStorageBytes(access.element);
-    return bytes % kLineBytes != 0;
+    return bytes % Target::kCacheLineBytes != 0;
   });
   return copies;
 }

@@ -8,10 +8,6 @@
 
 namespace mlir::unmat::codegen {
 
-constexpr int64_t kLineBytes = 64;
-/// Addresses this far apart share a set of the first-level cache.
-constexpr int64_t kWayBytes = 4096;
-
 /// Whether `buffer` belongs to one task, and so is near its core.
 bool isScratch(Value buffer);
 

@@ -483,3 +483,9 @@ FailureOr<TileGraph> codegen::buildTileGraph(Emitter &b, linalg::LinalgOp op,
                                              ArrayRef<Value> initial) {
   return GraphBuilder(b, loops).build(op, initial);
 }
+
+TypedAttr codegen::getIdentity(Operation *step) {
+  if (isFloatSum(step))
+    return FloatAttr::get(step->getResult(0).getType(), 0.0);
+  return *arith::getNeutralElement(step);
+}

@@ -121,6 +121,8 @@ FailureOr<TileGraph> buildTileGraph(Emitter &b, linalg::LinalgOp op,
 
 /// Whether the op by which an output accumulates is a float sum.
 bool isFloatSum(Operation *step);
+/// The value that such an op leaves unchanged whatever it is merged with.
+TypedAttr getIdentity(Operation *step);
 
 /// A Compute node on scalars or vectors, which have register types.
 Value emitArithmetic(Emitter &b, const TileGraph &graph, const Node &node,

@@ -299,7 +299,7 @@ Value unmat::emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
                            double partialBytes) {
   SizeHints hints;
   std::unique_ptr<Group> group =
-      Group::build(ops, ops.back()->getResult(0), hints);
+      Group::build(ops, ops.back()->getResult(0), nest.target, hints);
   Tiling tiling =
       Tiler(*group, nest.target, [](Operation *) { return false; })
           .findFastest({nest.target.isGpu()

@@ -42,7 +42,7 @@ static LogicalResult verifyStage(ModuleOp module) {
 
 static FailureOr<PlannedStream> readPlan(StreamOp stream, const Target &target,
                                          SizeHints &hints) {
-  std::unique_ptr<Group> group = Group::build(stream, hints);
+  std::unique_ptr<Group> group = Group::build(stream, target, hints);
   if (!group)
     return stream.emitOpError(
         "holds ops that cannot run tile by tile together");

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include "unmat/Analysis/Combiners.h"
 #include <numbers>
 
 using namespace mlir;
@@ -12,27 +13,9 @@ using namespace mlir::unmat;
 using Kind = Node::Kind;
 using arith::AtomicRMWKind;
 
-static AtomicRMWKind getKind(Type type, Combiner combiner, bool isUnsigned) {
-  bool isMax = combiner == Combiner::Max || combiner == Combiner::Largest;
-  bool isSum = combiner == Combiner::Sum;
-  bool isProduct = combiner == Combiner::Product;
-  if (type.isInteger(1))
-    return isSum || isMax ? AtomicRMWKind::ori : AtomicRMWKind::andi;
-  bool isFloat = isa<FloatType>(type);
-  if (isSum)
-    return isFloat ? AtomicRMWKind::addf : AtomicRMWKind::addi;
-  if (isProduct)
-    return isFloat ? AtomicRMWKind::mulf : AtomicRMWKind::muli;
-  if (isFloat)
-    return isMax ? AtomicRMWKind::maximumf : AtomicRMWKind::minimumf;
-  if (isUnsigned)
-    return isMax ? AtomicRMWKind::maxu : AtomicRMWKind::minu;
-  return isMax ? AtomicRMWKind::maxs : AtomicRMWKind::mins;
-}
-
 AtomicRMWKind unmat::getMergeKind(const Node &node) {
   return node.isShift ? AtomicRMWKind::maxnumf
-                      : getKind(node.type, node.combiner, node.isUnsigned);
+                      : getMergeKind(node.combiner, node.type, node.isUnsigned);
 }
 
 static TypedAttr getLargest(Type type, bool isNegative) {
@@ -51,13 +34,7 @@ TypedAttr unmat::getIdentity(const Node &node) {
   // A position that loses every tie.
   if (owner->kind == (isCompanion ? Kind::TopK : Kind::ArgMerge))
     return getLargest(node.type, /*isNegative=*/false);
-  auto real = dyn_cast<FloatType>(node.type);
-  if (real && owner->combiner == Combiner::Smallest)
-    return FloatAttr::get(real, APFloat::getQNaN(real.getFloatSemantics()));
-  OpBuilder builder(node.type.getContext());
-  return arith::getIdentityValueAttr(
-      getKind(node.type, owner->combiner, owner->isUnsigned), node.type,
-      builder, builder.getUnknownLoc());
+  return getIdentity(owner->combiner, node.type, owner->isUnsigned);
 }
 
 Value unmat::createLargest(ImplicitLocOpBuilder &builder, Type type) {
@@ -68,7 +45,7 @@ Value unmat::createProduct(ImplicitLocOpBuilder &builder, ValueRange factors) {
   Value product = factors.front();
   for (Value factor : factors.drop_front())
     product = arith::getReductionOp(
-        getKind(product.getType(), Combiner::Product, false), builder,
+        getMergeKind(Combiner::Product, product.getType(), false), builder,
         builder.getLoc(), product, factor);
   return product;
 }

@@ -36,7 +36,7 @@ findCuts(MutableArrayRef<PlannedStream> streams) {
     Block *body = planned.stream.getBody();
     return Group::build(llvm::to_vector(body->getOps<CoreOp>()),
                         llvm::to_vector(body->getTerminator()->getOperands()),
-                        hints);
+                        planned.nest->target, hints);
   });
   SmallVector<Cut> cuts;
   SmallVector<AxisSet> found(streams.size());

@@ -2,29 +2,24 @@
 
 #include "Combiners.h"
 
+#include "unmat/Analysis/Combiners.h"
+
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
 Expr algebra::getIdentity(ExprBuilder &builder, const Formula &formula) {
   Type type = formula.getType();
+  // These two may be complex, which only the builder can express.
   if (formula.combiner == Combiner::Sum)
     return builder.number(0, type);
   if (formula.combiner == Combiner::Product)
     return builder.number(1, type);
-  bool isMax = !llvm::is_contained(
-      {Combiner::Min, Combiner::ArgMin, Combiner::Smallest}, formula.combiner);
-  if (isa<FloatType>(type)) {
-    // NaN is the last of the smallest.
-    double highest = formula.combiner == Combiner::Smallest ? NAN : HUGE_VAL;
-    return builder.number(isMax ? -HUGE_VAL : highest, type);
-  }
-  unsigned width = type.getIntOrFloatBitWidth();
-  APInt lowest = formula.isUnsigned || width == 1
-                     ? APInt::getMinValue(width)
-                     : APInt::getSignedMinValue(width);
-  return builder.constant(IntegerAttr::get(type, isMax ? lowest : ~lowest),
-                          type);
+  Combiner combiner = formula.combiner == Combiner::ShiftedSum
+                          ? Combiner::Max
+                          : *formula.combiner;
+  return builder.constant(
+      unmat::getIdentity(combiner, type, formula.isUnsigned), type);
 }
 
 Expr algebra::combine(ExprBuilder &builder, const Formula &formula, Expr lhs,

@@ -11,6 +11,9 @@ namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATREASSOCIATE
 #define GEN_PASS_DEF_UNMATSHIFTSUMS
 #define GEN_PASS_DEF_UNMATFOLDSCALES
+#define GEN_PASS_DEF_UNMATEXPANDSCATTERS
+#define GEN_PASS_DEF_UNMATEXPANDPHASES
+#define GEN_PASS_DEF_UNMATNARROWINTEGERS
 #include "unmat/Transforms/Algebra/Passes.h.inc"
 } // namespace mlir::unmat
 
@@ -133,10 +136,13 @@ struct FoldBroadcasts
 struct EliminateDiagonals
     : RulePass<EliminateDiagonals, unmat::impl::UnmatEliminateDiagonalsBase> {
   using RulePass::RulePass;
-  void apply(Graph &graph) {
-    eliminateDeltas(graph);
-    spreadScatters(graph);
-  }
+  void apply(Graph &graph) { eliminateDeltas(graph); }
+};
+
+struct ExpandScatters
+    : RulePass<ExpandScatters, unmat::impl::UnmatExpandScattersBase> {
+  using RulePass::RulePass;
+  void apply(Graph &graph) { expandScatters(graph); }
 };
 
 struct Reassociate : RulePass<Reassociate, unmat::impl::UnmatReassociateBase> {
@@ -157,11 +163,19 @@ struct ShiftSums : RulePass<ShiftSums, unmat::impl::UnmatShiftSumsBase> {
 
 struct FoldScales : RulePass<FoldScales, unmat::impl::UnmatFoldScalesBase> {
   using RulePass::RulePass;
-  void apply(Graph &graph) {
-    foldScales(graph, strict);
-    expandPhases(graph);
-    narrowIntegers(graph);
-  }
+  void apply(Graph &graph) { foldScales(graph, strict); }
+};
+
+struct ExpandPhases
+    : RulePass<ExpandPhases, unmat::impl::UnmatExpandPhasesBase> {
+  using RulePass::RulePass;
+  void apply(Graph &graph) { expandPhases(graph); }
+};
+
+struct NarrowIntegers
+    : RulePass<NarrowIntegers, unmat::impl::UnmatNarrowIntegersBase> {
+  using RulePass::RulePass;
+  void apply(Graph &graph) { narrowIntegers(graph); }
 };
 
 } // namespace

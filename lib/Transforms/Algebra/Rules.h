@@ -14,7 +14,7 @@ namespace mlir::unmat::algebra {
 void narrowProducers(Graph &graph);
 void distributeOverPieces(Graph &graph);
 void eliminateDeltas(Graph &graph);
-void spreadScatters(Graph &graph);
+void expandScatters(Graph &graph);
 void widenCentres(Graph &graph);
 void reassociate(Graph &graph);
 void delayGathers(Graph &graph);

@@ -1,6 +1,7 @@
-// RUN: unmat-opt %s --unmat-normalize --unmat-eliminate-diagonals=remarks=false | FileCheck %s
+// RUN: unmat-opt %s --unmat-normalize --unmat-eliminate-diagonals=remarks=false \
+// RUN:   --unmat-expand-scatters=remarks=false | FileCheck %s
 // RUN: unmat-check %s --unmat-normalize --unmat-eliminate-diagonals=remarks=false \
-// RUN:   --sizes=0,1,6 --values=grid,real,special
+// RUN:   --unmat-expand-scatters=remarks=false --sizes=0,1,6 --values=grid,real,special
 
 !scalar = tensor<f32>
 !vector = tensor<?xf32>

@@ -1,7 +1,7 @@
 // What becomes of values that the hints make too large to store. They are checked at small sizes.
 
 // DEFINE: %{passes} = --unmat-normalize --unmat-fold-broadcasts=remarks=false \
-// DEFINE:   --unmat-eliminate-diagonals=remarks=false --unmat-fold-broadcasts=remarks=false
+// DEFINE:   --unmat-eliminate-diagonals=remarks=false --unmat-expand-scatters=remarks=false --unmat-fold-broadcasts=remarks=false
 // RUN: unmat-opt %s %{passes} | FileCheck %s
 // RUN: unmat-check %s %{passes} --sizes=6,19 --values=grid,real
 

@@ -1,5 +1,5 @@
-// RUN: unmat-opt %s --unmat-normalize --unmat-fold-scales=remarks=false | FileCheck %s
-// RUN: unmat-check %s --unmat-normalize --unmat-fold-scales=remarks=false --values=grid
+// RUN: unmat-opt %s --unmat-normalize --unmat-narrow-integers=remarks=false | FileCheck %s
+// RUN: unmat-check %s --unmat-normalize --unmat-narrow-integers=remarks=false --values=grid
 
 !wide = tensor<256x256xi64>
 !floats = tensor<256x256xf32>

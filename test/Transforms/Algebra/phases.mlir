@@ -1,5 +1,5 @@
-// RUN: unmat-opt %s --unmat-normalize --unmat-fold-scales=remarks=false | FileCheck %s
-// RUN: unmat-check %s --unmat-normalize --unmat-fold-scales=remarks=false --values=grid,real,special
+// RUN: unmat-opt %s --unmat-normalize --unmat-expand-phases=remarks=false | FileCheck %s
+// RUN: unmat-check %s --unmat-normalize --unmat-expand-phases=remarks=false --values=grid,real,special
 
 // exp(-2j * x * y)
 // CHECK-LABEL: @phase

@@ -1,5 +1,5 @@
 // RUN: unmat-opt %s --verify-diagnostics --unmat-normalize --unmat-fold-broadcasts \
-// RUN:   --unmat-eliminate-diagonals --unmat-reassociate --unmat-shift-sums --unmat-fold-scales \
+// RUN:   --unmat-eliminate-diagonals --unmat-expand-scatters --unmat-reassociate --unmat-shift-sums --unmat-fold-scales \
 // RUN:   --mlir-print-debuginfo --mlir-print-local-scope | FileCheck %s
 // The pipelines are silent.
 // RUN: unmat-opt %s --unmat-to-linalg 2>&1 | FileCheck %s --check-prefix=SILENT

@@ -21,6 +21,20 @@ def UnmatBufferize : Unmat_Pass<"unmat-bufferize", "::mlir::ModuleOp"> {
   ];
 }
 
+def UnmatPrintTiles : Unmat_Pass<"unmat-print-tiles", "::mlir::ModuleOp"> {
+  let summary = "Print each tile as the back ends see it";
+  let description = [{
+    After `--unmat-bufferize`, prints to standard error the loops of each
+    `linalg` op, and each scalar of its body with the loops along which it
+    changes. An address is a stride for each loop, and `?` is a value that is
+    known only at run time. It changes nothing.
+  }];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect"
+  ];
+}
+
 def UnmatLegalizeArith : Unmat_Pass<"unmat-legalize-arith"> {
   let summary = "Define arithmetic for every input, without library calls";
   let description = [{

@@ -37,9 +37,15 @@ def UnmatEliminateDiagonals : Unmat_AlgebraPass<"unmat-eliminate-diagonals"> {
     `diag_embed`, `eye` and `one_hot`. A reduced index is replaced by that
     position. A kept one becomes the index of a scatter, or moves the delta out
     of the sum. A sum distributes over an addition with a delta on one side, in
-    a wider type, unless the other side is dense.
-    A sparse scatter is such a sum, and one that no sum absorbs is computed
-    element by element if it is large.
+    a wider type, unless the other side is dense. A sparse scatter is such a sum.
+  }];
+}
+
+def UnmatExpandScatters : Unmat_AlgebraPass<"unmat-expand-scatters"> {
+  let summary = "Compute a large, sparse scatter element by element";
+  let description = [{
+    A scatter has to be stored whole. Where it is large and has few terms, each
+    element instead looks for the terms that reach it, so that it can stream.
   }];
 }
 
@@ -77,11 +83,31 @@ def UnmatFoldScales
     returned. Unless `strict`, it also turns the `exp` of a sum of products into
     `exp2`, folding log2(e) into the smallest operand or into a constant that
     already scales the sum.
-
-    Large `i64` values that are compared or
-    converted to floats are computed in `i32`, if the extents show that they fit.
-    The `exp` of an imaginary number becomes a cosine and a sine.
   }];
+}
+
+def UnmatExpandPhases : Unmat_AlgebraPass<"unmat-expand-phases"> {
+  let summary = "Turn the exp of an imaginary number into a cosine and a sine";
+  let description = [{
+    Rewrites `exp(i t)` to `cos(t) + i sin(t)`, which needs no real exponential.
+  }];
+}
+
+def UnmatNarrowIntegers : Unmat_AlgebraPass<"unmat-narrow-integers"> {
+  let summary = "Compute in i32 where the extents show that values fit";
+  let description = [{
+    Large `i64` values that are compared or converted to floats are computed in
+    `i32`, which has twice the lanes.
+  }];
+}
+
+def UnmatPrintFormulas : Unmat_Pass<"unmat-print-formulas", "::mlir::func::FuncOp"> {
+  let summary = "Print a function as the algebra sees it";
+  let description = [{
+    Prints to standard error one formula for each value that the results need,
+    over the indices that it depends on. It changes nothing.
+  }];
+  let dependentDialects = ["::mlir::unmat::UnmatDialect"];
 }
 
 def UnmatParallelize

@@ -2,7 +2,7 @@
 
 #include "Effort.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/OpCosts.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -26,19 +26,7 @@ double simt::countPoints(ArrayRef<int64_t> counts, LoopSet loops) {
 static double countInstructions(const Node &node) {
   if (node.kind == Node::Kind::Select || node.kind == Node::Kind::Check)
     return 1;
-  if (node.kind != Node::Kind::Compute)
-    return 0;
-  if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
-          arith::RemFOp, math::PowFOp, math::SinOp, math::CosOp, math::TanOp>(
-          node.op))
-    return 100;
-  if (isa<math::Exp2Op, math::ExpOp>(node.op) && node.type.isF32())
-    return 4;
-  if (isa<arith::DivFOp, math::SqrtOp>(node.op))
-    return 12;
-  bool isFunction = isa<math::MathDialect>(node.op->getDialect()) &&
-                    !isa<math::FmaOp, math::AbsFOp>(node.op);
-  return isFunction ? 32 : 1;
+  return node.kind == Node::Kind::Compute ? kGpuOpCosts.of(node.op) : 0;
 }
 
 Effort::Effort(const Tile &tile) {

@@ -8,13 +8,6 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::simt;
 
-TypedAttr simt::getIdentity(Operation *step) {
-  Type type = step->getResult(0).getType();
-  if (isFloatSum(step))
-    return FloatAttr::get(type, 0.0);
-  return *arith::getNeutralElement(step);
-}
-
 Value simt::merge(Emitter &b, Operation *step, Value lhs, Value rhs) {
   if (isFloatSum(step))
     return arith::AddFOp::create(b, lhs, rhs);

@@ -9,7 +9,6 @@ namespace mlir::unmat::simt {
 
 // Below, `step` is the op by which an output accumulates.
 
-TypedAttr getIdentity(Operation *step);
 Value merge(Emitter &b, Operation *step, Value lhs, Value rhs);
 
 /// Replaces each of `parts` by its merge over the threads that differ only in

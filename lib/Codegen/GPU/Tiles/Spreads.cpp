@@ -226,9 +226,9 @@ double Chooser::run() {
 /// The time of a task on a multiprocessor that runs as many at once as it can.
 static double estimateTime(Kernel &kernel, unsigned threadBits,
                            const Target &target) {
-  // The threads that keep a multiprocessor busy, and what it has to give them.
-  constexpr double kBusyThreads = 384, kMaxBlocks = 16, kRegisters = 65536;
-  constexpr double kSharedBytes = 160 << 10, kOtherRegisters = 48;
+  // The threads that keep a multiprocessor busy, and the registers that each
+  // takes beside its tiles.
+  constexpr double kBusyThreads = 384, kOtherRegisters = 48;
   constexpr double kStartCost = 30;
   Chooser chooser(kernel, threadBits);
   double time = kStartCost + chooser.run();
@@ -242,10 +242,11 @@ static double estimateTime(Kernel &kernel, unsigned threadBits,
   }
   for (int64_t count : kernel.tasks.getStaticUpperBound())
     tasks *= ShapedType::isDynamic(count) ? 1024 : static_cast<double>(count);
-  double blocks = std::min(
-      {kMaxBlocks, tasks / static_cast<double>(target.cores),
-       kSharedBytes / shared,
-       kRegisters / threads / (countLiveRegisters(kernel) + kOtherRegisters)});
+  double blocks =
+      std::min({Target::kGpuBlocks, tasks / static_cast<double>(target.cores),
+                static_cast<double>(target.sharedMemoryBytes) / shared,
+                Target::kGpuRegisters / threads /
+                    (countLiveRegisters(kernel) + kOtherRegisters)});
   return time * std::max(threads, kBusyThreads / std::max(blocks, 1.0));
 }
 

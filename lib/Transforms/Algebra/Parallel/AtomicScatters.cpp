@@ -62,7 +62,7 @@ private:
 /// In order, a block waits for memory at each position, and only copies of the
 /// result let more blocks share the terms.
 bool Scatter::isFasterInOrder(const Target &target) const {
-  constexpr double kLatency = 600, kThreads = 256, kBlocks = 16;
+  constexpr double kThreads = 256;
   auto cores = static_cast<double>(target.cores);
   Exprs steps = getIndices(positions);
   double size = graph.estimate(formula.getKept());
@@ -72,11 +72,12 @@ bool Scatter::isFasterInOrder(const Target &target) const {
   double copies =
       std::clamp(static_cast<double>(target.maxPartialBytes) / bytes, 1.0,
                  static_cast<double>(target.wantedTasks));
-  double waits = std::max(
-      graph.estimate(intersect(steps, formula.reduced)) / copies,
-      std::max(graph.estimate(steps), points / kThreads) / (cores * kBlocks));
+  double waits =
+      std::max(graph.estimate(intersect(steps, formula.reduced)) / copies,
+               std::max(graph.estimate(steps), points / kThreads) /
+                   (cores * Target::kGpuBlocks));
   // Two passes of atomics, and seven over the result.
-  return kLatency * waits <=
+  return Target::kGpuLatency * waits <=
          (4 * kLaunchCycles) + (((4 * points) + (bytes / 2)) / cores);
 }
 

@@ -6,8 +6,8 @@ import stock
 
 STAGES = (
     "--unmat-import --unmat-normalize --unmat-fold-broadcasts --unmat-eliminate-diagonals "
-    "--unmat-fold-broadcasts --unmat-reassociate --unmat-shift-sums --unmat-fold-scales "
-    "--unmat-stream"
+    "--unmat-expand-scatters --unmat-fold-broadcasts --unmat-reassociate --unmat-shift-sums "
+    "--unmat-fold-scales --unmat-expand-phases --unmat-narrow-integers --unmat-stream"
 )
 
 

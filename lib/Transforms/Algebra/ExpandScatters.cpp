@@ -1,4 +1,4 @@
-//===- SpreadScatters.cpp - A sparse scatter, one element at a time -------===//
+//===- ExpandScatters.cpp - A sparse scatter, one element at a time -------===//
 //
 //   scatter of f(k) to p(k), at d  =  reduce_k (d = p(k) ? f(k) : identity)
 //
@@ -110,7 +110,7 @@ static std::optional<Formula> stream(Graph &graph, const Definition &scatter) {
   return spread(graph, scatter);
 }
 
-void algebra::spreadScatters(Graph &graph) {
+void algebra::expandScatters(Graph &graph) {
   double least = kLargeElements;
   for (const Output &output : graph.outputs)
     least =
