@@ -98,7 +98,9 @@ private:
         // The last chunk may be shorter than the others.
         double meanTrips =
             getTrips(step.sweep->axis) / (step.sweep->isChunk ? chunks : 1);
-        cycles += trips * price(step.sweep->body, runs * meanTrips);
+        double body = 0;
+        double share = enter(*step.sweep, [&] { body = price(step.sweep->body, runs * meanTrips); });
+        cycles += trips * ((share * body) + (share < 1 ? kTileOpCycles : 0));
       }
     }
     return cycles;

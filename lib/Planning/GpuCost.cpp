@@ -208,9 +208,15 @@ private:
       } else {
         double all = getTrips(step.sweep->axis);
         bool isChunk = step.sweep->isChunk;
-        Demand body =
-            price(step.sweep->body, runs * all / (isChunk ? chunks : 1));
-        demand.add(body, isChunk ? tripsPerChunk : all);
+        double trips = isChunk ? tripsPerChunk : all;
+        Demand body;
+        double share = enter(*step.sweep, [&] {
+          body = price(step.sweep->body, runs * all / (isChunk ? chunks : 1));
+        });
+        demand.add(body, share * trips);
+        // All threads test each tile.
+        if (share < 1)
+          demand.add({.instructions = kTileInstructions * threads, .cycles = kBarrier}, trips);
       }
     }
     // The copies of a step are fetched during the one before.

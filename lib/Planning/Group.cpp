@@ -6,6 +6,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
+#include "unmat/Planning/MaskModel.h"
 #include "unmat/Planning/Strips.h"
 
 #include <map>
@@ -113,7 +114,10 @@ public:
         hasFailed |= !llvm::equal(op->getResults(), roots);
       addRoot(cast<OpResult>(root));
     }
-    return hasFailed ? nullptr : std::move(group);
+    if (hasFailed)
+      return nullptr;
+    group->mask = MaskModel::build(*group, hints);
+    return std::move(group);
   }
 
 private:

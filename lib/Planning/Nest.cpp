@@ -2,8 +2,9 @@
 
 #include "unmat/Planning/Nest.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "unmat/Planning/MaskAnalysis.h"
+#include "unmat/Planning/MaskModel.h"
 #include "unmat/Planning/MatrixProduct.h"
 #include "unmat/Planning/TopKScratch.h"
 
@@ -40,22 +41,54 @@ double unmat::roundToCacheLine(double bytes) {
 }
 
 double unmat::getMagnitudeBytes(const Group &group) {
-  bool hasIndex = false, compares = false, sweeps = false;
+  bool sumsFloats = false;
   double tensors = 0;
   for (const std::unique_ptr<Node> &node : group.nodes) {
-    sweeps |= !node->sweeps.empty() && isa<FloatType>(node->type);
+    sumsFloats |= !node->sweeps.empty() && isa<FloatType>(node->type);
     tensors += node->kind == Kind::Load ? 1 : 0;
     if (node->kind == Kind::Map)
-      node->op->walk([&](Operation *op) {
-        hasIndex |= isa<IndexOp>(op);
-        compares |= isa<arith::CmpIOp>(op);
-        tensors += isa<tensor::ExtractOp>(op) ? 1 : 0;
-      });
+      node->op->walk([&](tensor::ExtractOp) { ++tensors; });
   }
   // The search that is running has one line of scratch.
-  return hasIndex && compares && sweeps
+  return sumsFloats && mayHaveMask(group)
              ? ((tensors + 1) * roundToCacheLine(1)) + kMagnitudePartialBytes
              : 0;
+}
+
+AxisSet Sweep::getInnerAxes() const {
+  AxisSet axes;
+  for (const Scope::Step &step : body.steps) {
+    if (!step.sweep)
+      continue;
+    axes = axes | step.sweep->getInnerAxes();
+    axes.insert(step.sweep->axis);
+  }
+  return axes.without(axis);
+}
+
+SmallVector<const Node *> Nest::getSkippable(const Sweep &sweep) const {
+  SmallVector<const Node *> reductions;
+  for (const Buffer *buffer : sweep.carried) {
+    // A loop over a kept axis still has to write its tile, unless that was
+    // filled beforehand.
+    if (!buffer->node->sweeps.contains(sweep.axis) &&
+        !(buffer->output && isFilledFirst(*buffer->node)))
+      return {};
+    reductions.push_back(buffer->node);
+  }
+  return reductions;
+}
+
+double Nest::estimateShare(const Sweep &sweep) const {
+  if (!group.mask)
+    return 1;
+  AxisSet whole = sweep.getInnerAxes();
+  SmallVector<int64_t> tiles;
+  for (auto [position, axis] : llvm::enumerate(group.axes)) {
+    auto own = static_cast<int>(position);
+    tiles.push_back(whole.contains(own) ? std::max<int64_t>(axis.size, 1) : getTile(own));
+  }
+  return group.mask->estimateShare(getSkippable(sweep), tiles);
 }
 
 double Buffer::getBytes() const {

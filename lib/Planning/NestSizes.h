@@ -76,7 +76,20 @@ protected:
     return bytes;
   }
 
+  /// Runs `price` on the body of `sweep`, and returns the share of the tiles
+  /// that reach the sweep which a mask leaves it to compute.
+  double enter(const Sweep &sweep, function_ref<void()> price) {
+    double outer = activeShare;
+    double share = std::min(nest.estimateShare(sweep), outer);
+    activeShare = share;
+    price();
+    activeShare = outer;
+    return share / outer;
+  }
+
   const Nest &nest;
+  /// The share of all tiles that the sweeps around the current one compute.
+  double activeShare = 1;
   double cores;
   KernelCost cost;
   /// The tasks run once for each phase of a rotation, or for each strip.

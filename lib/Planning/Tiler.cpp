@@ -3,6 +3,7 @@
 #include "unmat/Planning/Tiler.h"
 
 #include "unmat/Planning/GpuSums.h"
+#include "unmat/Planning/MaskModel.h"
 #include "unmat/Planning/MatrixProduct.h"
 
 using namespace mlir;
@@ -71,6 +72,7 @@ void Tiler::fixOrder(const Node &node) {
   // its shift at each tile, which shows in its last bits.
   bool dependsOnTiles =
       node.sweeps.empty() && CoreOp(node.op).getPin() != Pin::Free;
+  blocked = blocked | node.sweeps;
   if (node.reduced.size() == 1 && !dependsOnTiles)
     return;
   int64_t room = kSumBlock;
@@ -98,7 +100,7 @@ std::vector<uint64_t> Tiler::getSignature() const {
   auto append = [&](auto... values) {
     (signature.push_back(static_cast<uint64_t>(values)), ...);
   };
-  append(isForLibrary);
+  append(isForLibrary, group.mask ? group.mask->getSignature() : 0);
   for (auto [axis, tile] : llvm::zip_equal(group.axes, fixed))
     append(axis.size, axis.isStatic, axis.isWhole, tile);
   for (int axis : ordered.list())
@@ -117,7 +119,7 @@ int64_t Tiler::clampTile(int axis, int64_t tile) const {
     return fixed[axis];
   tile = static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(tile, 1)));
   int64_t least = 1;
-  if (ordered.contains(axis))
+  if (blocked.contains(axis))
     least =
         target.isGpu() ? getLeastOrderedTile(group, target, axis) : kSumBlock;
   tile = std::clamp(tile, least, kMaxTile);

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 import unmat
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
+from unmat._torch import compilation
 from unmat._torch.explain.dry_run import _DryRun
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
@@ -75,10 +76,20 @@ def find_peaks(*arguments):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_a_field_case_plans_the_same_peak_memory(name):
+def test_a_field_case_plans_the_same_peak_memory(name, monkeypatch):
     case = CASES[name]
     function, arguments = case.make(case.large)
-    on_cpu, on_cuda = (find_peaks(function, arguments, device, case.grad) for device in (CPU, CUDA))
+    # Which cut of the joint graph is cheaper depends on the target, so both take the CPU's.
+    answers, is_cheaper = [], compilation.is_cheaper
+
+    def record(*choices):
+        answers.append(is_cheaper(*choices))
+        return answers[-1]
+
+    monkeypatch.setattr(compilation, "is_cheaper", record)
+    on_cpu = find_peaks(function, arguments, CPU, case.grad)
+    monkeypatch.setattr(compilation, "is_cheaper", lambda *_: answers.pop(0))
+    on_cuda = find_peaks(function, arguments, CUDA, case.grad)
     assert len(on_cuda) == 1 + case.grad
     for (cpu_held, cpu_total), (held, total) in zip(on_cpu, on_cuda, strict=True):
         if name == "alibi_fused_attention":  # It has other ops, whose statistics are padded.

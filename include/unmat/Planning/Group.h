@@ -183,6 +183,8 @@ struct Node {
   AxisSet gathers = {};
 };
 
+class MaskModel;
+
 class Group {
 public:
   /// A value that the group leaves in memory.
@@ -222,6 +224,8 @@ public:
   AxisSet strips;
   std::vector<std::unique_ptr<Node>> nodes;
   SmallVector<Root> roots;
+  /// Null unless a mask lets some tiles be skipped.
+  std::shared_ptr<const MaskModel> mask;
 };
 
 } // namespace mlir::unmat

@@ -142,6 +142,9 @@ struct Scope {
 
 /// A loop over the tiles of one axis.
 struct Sweep {
+  /// The other axes that loops inside this one run over.
+  AxisSet getInnerAxes() const;
+
   int axis;
   /// Whether it covers only the task's chunk of a split axis.
   bool isChunk;
@@ -194,6 +197,11 @@ public:
   int64_t getBlock(const TileOperation &op, int axis) const;
   /// The terms that one lane adds in a row, for a reduction along one axis.
   int64_t getBlock(const Node &sum) const;
+  /// The reductions of `sweep`, if it may skip a tile that changes none of them.
+  /// Otherwise nothing.
+  SmallVector<const Node *> getSkippable(const Sweep &sweep) const;
+  /// The share of its tiles that `sweep` is likely to compute.
+  double estimateShare(const Sweep &sweep) const;
   /// The scratch that one thread needs.
   double getScratchBytes() const;
   /// Prints the axes, the nodes and the loops, as --unmat-print-nests shows.

@@ -67,6 +67,8 @@ private:
   /// The tile that each axis must have, or 0 if it is free.
   SmallVector<int64_t> fixed;
   AxisSet ordered;
+  /// The ordered axes along which no tile may end inside a block of a sum.
+  AxisSet blocked;
   /// Whether cuBLAS may compute the group.
   bool isForLibrary = false;
   std::map<SmallVector<int64_t>, std::optional<Tiling>> evaluated;

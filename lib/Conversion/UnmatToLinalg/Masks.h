@@ -1,4 +1,4 @@
-//===- Masks.h - Tiles that a mask of indices rules out -------------------===//
+//===- Masks.h - The test that lets a sweep skip a tile -------------------===//
 
 #ifndef UNMAT_LIB_CONVERSION_UNMATTOLINALG_MASKS_H
 #define UNMAT_LIB_CONVERSION_UNMATTOLINALG_MASKS_H
