@@ -120,6 +120,9 @@ std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
   constexpr double kLeastRows = 32;
   const Group &first = *groups.front();
   const Node &store = *first.roots.front().store;
+  if (llvm::any_of(store.dims.list(),
+                   [&](int axis) { return first.axes[axis].size == 0; }))
+    return std::nullopt;
   StripLoop loop;
   loop.panels.assign(panels);
 
@@ -158,7 +161,7 @@ std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
     // A strip has a static length, so a dynamic axis that fits is left uncut.
     if (!axis->isStatic && 2 * size <= room &&
         axis != candidates.back().first) {
-      room /= std::max<uint64_t>(size, 1);
+      room /= size;
       continue;
     }
     if (!axis->isStatic || size > room)

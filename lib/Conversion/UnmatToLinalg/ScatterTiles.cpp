@@ -49,6 +49,9 @@ Value unmat::createAtomicRoot(ImplicitLocOpBuilder &builder, const Nest &nest) {
   SmallVector<OpFoldResult> sizes =
       getFactoredSizes(builder, nest.group, store, /*isLocal=*/false);
   Value root = memref::AllocOp::create(builder, sizes, store.type);
+  // Upstream cannot flatten a static 0 with a dynamic extent.
+  if (llvm::any_of(sizes, isZeroInteger))
+    return root;
   Value flat = root;
   if (sizes.size() > 1)
     flat = memref::CollapseShapeOp::create(
