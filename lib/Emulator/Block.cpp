@@ -173,8 +173,8 @@ void Block::runWarp(std::span<Thread> warp, const std::vector<int> &laneOrder) {
   }
 }
 
-std::optional<std::string> Block::run(const Launch &newLaunch, int newNumber,
-                                      Order &order) {
+std::optional<std::string> Block::run(const KernelCall &newLaunch,
+                                      int newNumber, Order &order) {
   launch = &newLaunch;
   number = newNumber;
   failure.reset();

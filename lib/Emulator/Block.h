@@ -91,10 +91,10 @@ private:
 /// as far ahead within its warp.
 class Block {
 public:
-  using Kernel = void (*)(const int64_t *words);
+  using KernelFunction = void (*)(const int64_t *words);
 
-  struct Launch {
-    Kernel kernel;
+  struct KernelCall {
+    KernelFunction kernel;
     const int64_t *words;
     DeviceModule::Grid grid;
     /// The global memory that it may use.
@@ -106,7 +106,7 @@ public:
   };
 
   /// Returns what went wrong, and in which thread.
-  std::optional<std::string> run(const Launch &newLaunch, int newNumber,
+  std::optional<std::string> run(const KernelCall &newLaunch, int newNumber,
                                  Order &order);
 
   // What kernels call.
@@ -135,7 +135,7 @@ private:
   bool tryToExecute(std::span<Thread> warp, const Thread &leader);
   void runWarp(std::span<Thread> warp, const std::vector<int> &laneOrder);
 
-  const Launch *launch = nullptr;
+  const KernelCall *launch = nullptr;
   int number = 0;
   std::vector<Thread> threads;
   Thread *current = nullptr;

@@ -46,7 +46,7 @@ public:
   DeviceResult mark(Queue, Marker &) override { return std::nullopt; }
   DeviceResult wait(const Marker &) override { return std::nullopt; }
 
-  std::optional<std::string> run(Block::Launch launch);
+  std::optional<std::string> run(Block::KernelCall launch);
 
   Block block;
 
@@ -81,7 +81,7 @@ private:
   Emulator &device;
   std::deque<PtxInstruction> instructions;
   std::unique_ptr<orc::LLJIT> jit;
-  std::vector<Block::Kernel> kernels;
+  std::vector<Block::KernelFunction> kernels;
   int64_t constantBytes = 0;
 };
 
@@ -206,7 +206,7 @@ DeviceResult Emulator::loadCode(const char *code,
   return std::nullopt;
 }
 
-std::optional<std::string> Emulator::run(Block::Launch launch) {
+std::optional<std::string> Emulator::run(Block::KernelCall launch) {
   if (launch.grid.sharedBytes > SharedMemory::kMaxBytes)
     return "a block asks for " + std::to_string(launch.grid.sharedBytes) +
            " bytes of shared memory";

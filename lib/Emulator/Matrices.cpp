@@ -95,10 +95,12 @@ static float roundTowardsZero(double value) {
   return std::bit_cast<float>(std::bit_cast<uint32_t>(nearest) - 1);
 }
 
-/// `sum` plus `count` products. The PTX manual leaves the rounding open. This
-/// is what was measured on sm_80 to sm_89 (arXiv 2511.10909), which lose the
-/// most: each term is aligned to the largest exponent and cut off after 24 bits
-/// of fraction, and their exact total is cut off to an f32.
+/// `sum` plus `count` products, which are one half of the terms of an
+/// `mma.sync`. The PTX manual leaves the rounding open. This is what MMA-Sim
+/// (github.com/microsoft/MMA-Sim, arXiv 2511.10909) measured on sm_80 to sm_89,
+/// which lose the most: the terms and the accumulator are aligned to their
+/// largest exponent and truncated to 24 bits of fraction, and then their exact
+/// total is truncated to an f32.
 static float addProducts(float sum, const Operand *lhs, const Operand *rhs,
                          int count) {
   constexpr int kFractionBits = 24;

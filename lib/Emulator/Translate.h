@@ -12,7 +12,7 @@ class Module;
 
 namespace mlir::unmat::emulator {
 
-/// After a kernel's name, names its Block::Kernel.
+/// After a kernel's name, names its Block::KernelFunction.
 constexpr const char *kEntrySuffix = ".entry";
 
 /// Makes each NVVM intrinsic and each access in `code` call `block`, and gives

@@ -85,7 +85,7 @@ llvm::Error DeviceExecutable::enqueue(const Call &call, void *const *addresses,
   return executable->toError(status);
 }
 
-llvm::Error StagedCall::allocate(int64_t bytes, const Twine &purpose) {
+llvm::Error UploadedCall::allocate(int64_t bytes, const Twine &purpose) {
   DeviceResult error =
       executable->getDevice().allocate(bytes, buffers.emplace_back());
   if (error)
@@ -97,33 +97,33 @@ llvm::Error StagedCall::allocate(int64_t bytes, const Twine &purpose) {
   return toError(std::move(error), executable->getSourceName());
 }
 
-llvm::Expected<StagedCall>
-StagedCall::upload(const DeviceExecutable &executable, const Call &call,
-                   ArrayRef<Array> inputs) {
-  StagedCall staged(executable, call);
+llvm::Expected<UploadedCall>
+UploadedCall::upload(const DeviceExecutable &executable, const Call &call,
+                     ArrayRef<Array> inputs) {
+  UploadedCall uploaded(executable, call);
   for (auto [position, input] : llvm::enumerate(inputs)) {
     if (!executable.isTensor(position))
       continue;
-    if (llvm::Error error = staged.allocate(input.getNumBytes(),
-                                            "input " + Twine(position + 1)))
+    if (llvm::Error error = uploaded.allocate(input.getNumBytes(),
+                                              "input " + Twine(position + 1)))
       return error;
     if (llvm::Error error = toError(
-            executable.getDevice().upload(staged.buffers.back().get(),
+            executable.getDevice().upload(uploaded.buffers.back().get(),
                                           input.getData(), input.getNumBytes()),
             executable.getSourceName()))
       return error;
   }
   for (auto [position, result] : llvm::enumerate(call.results))
-    if (llvm::Error error =
-            staged.allocate(getBytes(result), "result " + Twine(position + 1)))
+    if (llvm::Error error = uploaded.allocate(getBytes(result),
+                                              "result " + Twine(position + 1)))
       return error;
-  if (llvm::Error error = staged.allocate(
+  if (llvm::Error error = uploaded.allocate(
           call.workspace.shared, "the workspace, which a budget may shrink"))
     return error;
-  return staged;
+  return uploaded;
 }
 
-llvm::Error StagedCall::run(Executor &executor) {
+llvm::Error UploadedCall::run(Executor &executor) {
   auto addresses = llvm::map_to_vector(
       buffers, [](const Memory &buffer) -> void * { return buffer.get(); });
   if (llvm::Error error = executable->enqueue(*call, addresses.data(),
@@ -138,7 +138,7 @@ llvm::Error StagedCall::run(Executor &executor) {
                : takeFailedCheck(device);
 }
 
-llvm::Error StagedCall::download(ArrayRef<Array> results) {
+llvm::Error UploadedCall::download(ArrayRef<Array> results) {
   for (auto [result, buffer] : llvm::zip_first(
            results, llvm::drop_begin(buffers, call->offsets.size())))
     if (llvm::Error error =

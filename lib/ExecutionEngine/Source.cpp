@@ -86,17 +86,17 @@ llvm::Expected<Source> unmat::makeSource(StringRef contents, StringRef name,
   return llvm::MemoryBuffer::getMemBufferCopy(text, name);
 }
 
-/// Reads in pieces, so that an endless stream is refused too.
+/// Reads in chunks, so that an endless stream is refused too.
 static llvm::Error readBounded(llvm::sys::fs::file_t file,
                                std::string &contents) {
-  SmallVector<char, 0> piece(size_t{64} << 10);
+  SmallVector<char, 0> chunk(size_t{64} << 10);
   while (contents.size() <= kMaxSourceBytes) {
-    llvm::Expected<size_t> length = llvm::sys::fs::readNativeFile(file, piece);
+    llvm::Expected<size_t> length = llvm::sys::fs::readNativeFile(file, chunk);
     if (!length)
       return length.takeError();
     if (*length == 0)
       break;
-    contents.append(piece.data(), *length);
+    contents.append(chunk.data(), *length);
   }
   return llvm::Error::success();
 }

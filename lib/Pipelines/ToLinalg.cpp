@@ -2,7 +2,7 @@
 
 #include "ToLinalg.h"
 
-#include "Gain.h"
+#include "Profitability.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "unmat/Analysis/Bytes.h"
@@ -36,11 +36,12 @@ static bool isOwnProgram(ModuleOp module) {
   return hasOwnOps && !walk.wasInterrupted();
 }
 
-/// Every op of the dialect has to be converted, so it must be in a piece.
-static LogicalResult checkAllReached(ModuleOp module, ArrayRef<Piece> pieces) {
+/// Every op of the dialect has to be converted, so it must be in a region.
+static LogicalResult checkAllReached(ModuleOp module,
+                                     ArrayRef<HostRegion> regions) {
   DenseSet<Operation *> reached;
-  for (const Piece &piece : pieces)
-    reached.insert_range(piece.ops);
+  for (const HostRegion &region : regions)
+    reached.insert_range(region.ops);
   auto visit = [&](Operation *op) -> WalkResult {
     if (!isOwn(op))
       return WalkResult::advance();
@@ -52,7 +53,7 @@ static LogicalResult checkAllReached(ModuleOp module, ArrayRef<Piece> pieces) {
   return failure(module.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
-/// Each of these ends a piece, which is often why nothing is gained.
+/// Each of these ends a region, which is often why nothing is gained.
 static void reportUnknownOps(ModuleOp module) {
   walkSequentialBlocks(module, [](Block &block) {
     for (Operation &op : block)
@@ -95,9 +96,9 @@ public:
 private:
   LogicalResult run();
   LogicalResult runAllStages(ModuleOp module);
-  FailureOr<bool> compileIfBetter(ModuleOp scratch, Gain &gain);
+  FailureOr<bool> compileIfBetter(ModuleOp scratch, Profitability &profit);
   FailureOr<OwningOpRef<func::FuncOp>>
-  compile(const Piece &piece, ModuleOp scratch, SizeHints &hints);
+  compile(const HostRegion &region, ModuleOp scratch, SizeHints &hints);
 
   CompileOptions options;
   OpPassManager normalize{ModuleOp::getOperationName()},
@@ -115,34 +116,36 @@ LogicalResult ToLinalgPass::runAllStages(ModuleOp module) {
 }
 
 /// Stops at the first stage that rules out a gain.
-FailureOr<bool> ToLinalgPass::compileIfBetter(ModuleOp scratch, Gain &gain) {
-  if (!gain.isConceivable())
+FailureOr<bool> ToLinalgPass::compileIfBetter(ModuleOp scratch,
+                                              Profitability &profit) {
+  if (!profit.isConceivable())
     return false;
   if (failed(runPipeline(normalize, scratch)))
     return failure();
-  gain.noteNormalized();
-  if (!gain.isPossibleOnceNormalized())
+  profit.noteNormalized();
+  if (!profit.isPossibleOnceNormalized())
     return false;
   if (failed(runPipeline(simplify, scratch)))
     return failure();
-  if (!gain.isPossibleOnceSimplified())
+  if (!profit.isPossibleOnceSimplified())
     return false;
   if (failed(runPipeline(stream, scratch)))
     return failure();
-  if (!gain.isRealOncePlanned())
+  if (!profit.isRealOncePlanned())
     return false;
   if (failed(runPipeline(lower, scratch)))
     return failure();
   return true;
 }
 
-/// The function is null if the piece is to stay as it is.
+/// The function is null if the region is to stay as it is.
 FailureOr<OwningOpRef<func::FuncOp>>
-ToLinalgPass::compile(const Piece &piece, ModuleOp scratch, SizeHints &hints) {
+ToLinalgPass::compile(const HostRegion &region, ModuleOp scratch,
+                      SizeHints &hints) {
   auto builder = OpBuilder::atBlockEnd(scratch.getBody());
   IRMapping mapping;
-  OwningOpRef<func::FuncOp> function = piece.outline(builder, hints, mapping);
-  if (llvm::any_of(piece.ops, isOwn)) {
+  OwningOpRef<func::FuncOp> function = region.outline(builder, hints, mapping);
+  if (llvm::any_of(region.ops, isOwn)) {
     if (failed(runAllStages(scratch)))
       return failure();
     function.get()->remove();
@@ -164,8 +167,9 @@ ToLinalgPass::compile(const Piece &piece, ModuleOp scratch, SizeHints &hints) {
       reason = message.str();
       return success();
     });
-    Gain gain(piece, *function, mapping, parseBytes(options.budget));
-    isBetter = compileIfBetter(scratch, gain);
+    Profitability profit(region, *function, mapping,
+                         parseBytes(options.budget));
+    isBetter = compileIfBetter(scratch, profit);
   }
   if (isOverItsBudget)
     return failure();
@@ -187,8 +191,8 @@ LogicalResult ToLinalgPass::run() {
     module.getBodyRegion().takeBody(original->getBodyRegion());
     return failure();
   }
-  SmallVector<Piece, 0> pieces = findPieces(module);
-  if (failed(checkAllReached(module, pieces)))
+  SmallVector<HostRegion, 0> regions = findHostRegions(module);
+  if (failed(checkAllReached(module, regions)))
     return failure();
 
   // Passes run only on what the module holds. While this one is empty, they
@@ -201,14 +205,14 @@ LogicalResult ToLinalgPass::run() {
     reportUnknownOps(module);
   SizeHints hints;
   SmallVector<OwningOpRef<func::FuncOp>> functions;
-  for (const Piece &piece : pieces) {
+  for (const HostRegion &region : regions) {
     FailureOr<OwningOpRef<func::FuncOp>> function =
-        compile(piece, *scratch, hints);
+        compile(region, *scratch, hints);
     if (failed(function))
       return failure();
     functions.push_back(std::move(*function));
   }
-  replacePieces(pieces, functions);
+  replaceHostRegions(regions, functions);
   module.walk([](FunctionOpInterface function) {
     for (unsigned argument : llvm::seq(function.getNumArguments()))
       function.removeArgAttr(argument, UnmatDialect::kSizeHintAttrName);

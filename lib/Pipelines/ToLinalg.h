@@ -8,7 +8,7 @@
 namespace mlir::unmat {
 
 /// The whole of --unmat-to-linalg. A module in the unmat dialect is compiled as
-/// one program. In any other, each piece is compiled apart, and replaced only
+/// one program. In any other, each region is compiled apart, and replaced only
 /// if that gains something.
 std::unique_ptr<Pass> createToLinalgPass(const CompileOptions &options);
 

@@ -10,7 +10,8 @@ void unmat::orderLoopsForScans(const Node &node, MutableArrayRef<int> loops) {
                         [&](int axis) { return !node.scanned.contains(axis); });
 }
 
-/// The loops from the innermost to the one along `node`, if that can serve it.
+/// The loops across which the scan `node` carries its state: from the innermost
+/// to the one along the scan's axis. Fails if they do not suit the scan.
 static std::optional<ArrayRef<OpenLoop>>
 findCarriers(const Nest &nest, const Node &node, ArrayRef<OpenLoop> loops) {
   if (!nest.tiled.contains(node.along))
@@ -22,7 +23,8 @@ findCarriers(const Nest &nest, const Node &node, ArrayRef<OpenLoop> loops) {
         break;
       return loops.take_front(depth + 1);
     }
-    // A state has one place for each axis, so two loops cannot share one.
+    // The state is indexed once by each axis, so no two of these loops may run
+    // along the same axis.
     auto repeatsAxis = [&](const OpenLoop &inner) {
       return inner.sweep->axis == sweep.axis;
     };

@@ -20,7 +20,7 @@ static constexpr unsigned kRefinements = 3;
 namespace {
 
 /// An operand or a product of two nodes. Its indices are sorted.
-struct Node {
+struct TreeNode {
   IndexList indices;
   double size = 1;
   std::optional<std::pair<unsigned, unsigned>> children;
@@ -61,18 +61,19 @@ private:
     nodes.push_back({std::move(indices), size, children});
     return nodes.size() - 1;
   }
-  double getPairCost(const Node &lhs, const Node &rhs, double elements) const;
+  double getPairCost(const TreeNode &lhs, const TreeNode &rhs,
+                     double elements) const;
   /// The cost of the steps from `leaves` up to `node`.
   double getCost(unsigned node, ArrayRef<unsigned> leaves) const;
-  SmallVector<Node, 0> getSubsets(ArrayRef<unsigned> leaves,
-                                  const IndexList &result) const;
+  SmallVector<TreeNode, 0> getSubsets(ArrayRef<unsigned> leaves,
+                                      const IndexList &result) const;
   /// Adds the cheapest tree from `leaves` to a node with the indices `result`.
   unsigned addBestTree(ArrayRef<unsigned> leaves, const IndexList &result);
   SmallVector<unsigned> getProducts() const;
 
   ArrayRef<double> extents;
   IndexList kept;
-  SmallVector<Node, 0> nodes;
+  SmallVector<TreeNode, 0> nodes;
   unsigned numOperands = 0;
   unsigned root = 0;
 };
@@ -85,7 +86,7 @@ static IndexList unite(const IndexList &lhs, const IndexList &rhs) {
   return all;
 }
 
-double Tree::getPairCost(const Node &lhs, const Node &rhs,
+double Tree::getPairCost(const TreeNode &lhs, const TreeNode &rhs,
                          double elements) const {
   double terms = lhs.size;
   const unsigned *left = lhs.indices.begin();
@@ -110,12 +111,12 @@ double Tree::getCost(unsigned node, ArrayRef<unsigned> leaves) const {
 }
 
 /// The product of each subset of `leaves`, whose bits are its number.
-SmallVector<Node, 0> Tree::getSubsets(ArrayRef<unsigned> leaves,
-                                      const IndexList &result) const {
+SmallVector<TreeNode, 0> Tree::getSubsets(ArrayRef<unsigned> leaves,
+                                          const IndexList &result) const {
   IndexList all;
   for (unsigned leaf : leaves)
     all = unite(all, nodes[leaf].indices);
-  SmallVector<Node, 0> subsets(size_t{1} << leaves.size());
+  SmallVector<TreeNode, 0> subsets(size_t{1} << leaves.size());
   for (unsigned index : all) {
     unsigned holders = 0;
     for (auto [bit, leaf] : llvm::enumerate(leaves))
@@ -135,12 +136,12 @@ SmallVector<Node, 0> Tree::getSubsets(ArrayRef<unsigned> leaves,
 }
 
 unsigned Tree::addBestTree(ArrayRef<unsigned> leaves, const IndexList &result) {
-  SmallVector<Node, 0> subsets = getSubsets(leaves, result);
+  SmallVector<TreeNode, 0> subsets = getSubsets(leaves, result);
   SmallVector<double> costs(subsets.size(), 0);
   for (unsigned set : llvm::seq<unsigned>(1, subsets.size())) {
     // The lowest leaf stays on the left, so each split is seen once.
     unsigned others = set & (set - 1);
-    Node &node = subsets[set];
+    TreeNode &node = subsets[set];
     for (unsigned rhs = others; rhs != 0; rhs = (rhs - 1) & others) {
       unsigned lhs = set ^ rhs;
       double cost = costs[lhs] + costs[rhs];
@@ -176,9 +177,9 @@ void Tree::buildGreedily(double weight) {
       holders[index] += change;
   };
   count(kept, 1);
-  for (const Node &node : nodes)
+  for (const TreeNode &node : nodes)
     count(node.indices, 1);
-  auto getResult = [&](const Node &lhs, const Node &rhs) {
+  auto getResult = [&](const TreeNode &lhs, const TreeNode &rhs) {
     IndexList indices = unite(lhs.indices, rhs.indices);
     llvm::erase_if(indices, [&](unsigned index) {
       return holders[index] == 2 && llvm::is_contained(lhs.indices, index) &&
@@ -196,7 +197,7 @@ void Tree::buildGreedily(double weight) {
     for (unsigned other : llvm::seq(last)) {
       if (isUsed[other])
         continue;
-      const Node &lhs = nodes[other], &rhs = nodes[last];
+      const TreeNode &lhs = nodes[other], &rhs = nodes[last];
       IndexList all = unite(lhs.indices, rhs.indices);
       double score = getSize(getResult(lhs, rhs)) + weight * getSize(all) -
                      lhs.size - rhs.size;

@@ -27,9 +27,9 @@ public:
 
   KernelCost run() {
     double task =
-        (kTaskCycles + price(nest.task, phases * cost.tasks)) * getCrowding();
+        (kTaskCycles + price(nest.task, rounds * cost.tasks)) * getCrowding();
     // The second term is the wait for the last task.
-    cost.cycles = phases * (kLaunchCycles + task * (cost.tasks / cores + 0.5));
+    cost.cycles = rounds * (kLaunchCycles + task * (cost.tasks / cores + 0.5));
     if (nest.rotates())
       for (const Node *store : nest.stores)
         cost.cycles += kLaunchCycles + getBytes(*store) / 8 / cores;
@@ -40,11 +40,11 @@ public:
         cost.cycles *= 1 + (static_cast<double>(nest.getTile(axis)) / 8192);
     // Enough tasks for a large machine are worth a little time on a small one.
     cost.cycles *= 1 + (kIdlePenalty * (1 - getBusyShare()));
-    // A split takes memory, so it has to gain something real, unless a panel
-    // takes more anyway.
+    // Partial results take memory, so a split must be 10% faster to be chosen.
+    // Strips have no such margin, since their panel takes more memory anyway.
     if (nest.hasPartials())
       cost.cycles = cost.cycles * (nest.group.strips.empty() ? 1.1 : 1) +
-                    phases * (kLaunchCycles + cost.partialBytes / 8);
+                    rounds * (kLaunchCycles + cost.partialBytes / 8);
     return cost;
   }
 
@@ -99,7 +99,9 @@ private:
         double meanTrips =
             getTrips(step.sweep->axis) / (step.sweep->isChunk ? chunks : 1);
         double body = 0;
-        double share = enter(*step.sweep, [&] { body = price(step.sweep->body, runs * meanTrips); });
+        double share = enter(*step.sweep, [&] {
+          body = price(step.sweep->body, runs * meanTrips);
+        });
         cycles += trips * ((share * body) + (share < 1 ? kTileOpCycles : 0));
       }
     }
@@ -130,7 +132,8 @@ private:
         cycles += priceScratch(*write, op.lanes);
       }
     }
-    // What an op reads again and again had better stay in cache.
+    // Operands that the op reads many times cost more if they outgrow the
+    // cache.
     double reread = 0;
     for (const Buffer *read : op.reads) {
       cycles += priceScratch(*read, op.lanes) + priceRereads(*read, op);
@@ -196,8 +199,8 @@ private:
     return std::max(getVolume(op.domain - operand.dims) / kRows - 1, 0.0);
   }
 
-  /// An op that writes a wider type takes a vector of `access` in pieces.
-  double countPieces(const Node &access, const TileOperation &op) const {
+  /// An op that writes a wider type takes a vector of `access` in parts.
+  double countParts(const Node &access, const TileOperation &op) const {
     int64_t whole = nest.getLanes(access.type), fewest = whole;
     for (const Buffer *write : op.writes)
       if (isa<FloatType>(write->node->type))
@@ -207,7 +210,7 @@ private:
 
   double priceNode(const Node &node, const TileOperation &op, double runs) {
     if (node.kind == Kind::Load || node.kind == Kind::Store)
-      return (priceAccess(node, op.lanes) * countPieces(node, op)) +
+      return (priceAccess(node, op.lanes) * countParts(node, op)) +
              priceRereads(node, op);
     if (visit)
       visit(node, runs * getVolume(node.domain));

@@ -3,7 +3,7 @@
 // A kernel takes as long as the worst of three things: issuing its
 // instructions, moving its bytes, and the chain of waits within one block,
 // which only the other blocks of its multiprocessor can hide. The model guesses
-// how the back end will spread each tile over a block.
+// how the back end will divide each tile among a block's threads.
 
 #include "NestSizes.h"
 #include "unmat/Analysis/TileMarks.h"
@@ -42,7 +42,7 @@ public:
     threads = std::clamp(
         static_cast<double>(llvm::PowerOf2Ceil(static_cast<uint64_t>(widest))),
         32.0, 256.0);
-    Demand task = price(nest.task, phases * cost.tasks);
+    Demand task = price(nest.task, rounds * cost.tasks);
     task.add({.instructions = kStartInstructions * threads,
               .cycles = Target::kGpuLatency},
              1);
@@ -60,19 +60,19 @@ public:
     std::array<double, 3> bounds = {
         share * task.instructions / kIssued,
         std::max(share * task.bytes / (4 * nest.target.cacheBandwidth),
-                 getDistinctCycles() / (nest.rotates() ? phases : 1)),
+                 getDistinctCycles() / (nest.rotates() ? rounds : 1)),
         std::max(share / blocks, 1.0) * task.cycles};
     double time = combine(bounds);
     // A block that is alone on its multiprocessor idles it at each barrier.
     time *= 1 + (0.15 / blocks);
-    cost.cycles = phases * (kLaunchCycles + time);
+    cost.cycles = rounds * (kLaunchCycles + time);
 
     if (nest.rotates() || nest.isAtomic())
       cost.cycles += kLaunchCycles * static_cast<double>(nest.stores.size());
     if (nest.hasPartials())
       cost.cycles =
           (cost.cycles * 1.05) +
-          (phases * ((kLaunchCycles * static_cast<double>(nest.stores.size())) +
+          (rounds * ((kLaunchCycles * static_cast<double>(nest.stores.size())) +
                      (2 * getTransferCycles(cost.partialBytes))));
     // A dynamic extent may turn out far shorter than its hint.
     for (int axis : nest.parallel.list())
@@ -85,7 +85,7 @@ public:
   KernelCost runInLibrary(MatrixProduct product) {
     constexpr double kSide = 64, kDepth = 32, kLaunches = 3;
     for (const std::unique_ptr<Node> &node : nest.group.nodes) {
-      double points = phases;
+      double points = rounds;
       for (int axis : node->domain.list())
         points *= getSize(axis);
       if (visit && node->kind != Kind::Load && node->kind != Kind::Store)
@@ -102,7 +102,7 @@ public:
     double traffic = getDistinctCycles();
     if (nest.isFilledFirst(*product.sum))
       traffic += getTransferCycles(getBytes(*product.store));
-    return {.cycles = phases * ((kLaunches * kLaunchCycles) +
+    return {.cycles = rounds * ((kLaunches * kLaunchCycles) +
                                 combine({arithmetic, traffic})),
             .arithmetic = cost.arithmetic};
   }
@@ -216,7 +216,9 @@ private:
         demand.add(body, share * trips);
         // All threads test each tile.
         if (share < 1)
-          demand.add({.instructions = kTileInstructions * threads, .cycles = kBarrier}, trips);
+          demand.add(
+              {.instructions = kTileInstructions * threads, .cycles = kBarrier},
+              trips);
       }
     }
     // The copies of a step are fetched during the one before.
@@ -239,7 +241,8 @@ private:
     return kGlobalAccess * getPoints(node.dims);
   }
 
-  /// What a thread reads, it uses for all of its own results that need it.
+  /// The instructions with which `op` reads `read`. A thread reads an element
+  /// once, and uses it for all of its own results that need it.
   double priceRead(const Node &read, const TileOperation &op, AxisSet kept,
                    bool usesTensorCores) const {
     double points = getPoints(op.domain | read.dims);
@@ -254,7 +257,8 @@ private:
     // What the reduced axes do not change is read once.
     if (((op.domain - kept) & read.dims).empty())
       points = getPoints(kept | read.dims);
-    // A whole warp reads what all results need, at a third of the cost.
+    // An element that all results need is broadcast to a whole warp, at a third
+    // of the cost.
     bool isBroadcast = getPoints(kept & read.dims) <= 4 && reuse >= 32;
     return kSharedAccess * points / sharing / (isBroadcast ? 3 : 1);
   }
@@ -316,7 +320,8 @@ private:
       demand.instructions += kMergeInstructions * threads;
       demand.cycles += 4 * kBarrier;
     } else if (nest.hasState(&main) && op.reads.empty() && !isAtomic(main)) {
-      // Coalesced reads along a reduced axis put the lanes there.
+      // If memory is contiguous along a reduced axis, coalescing puts the lanes
+      // along it, and their partial results must then be merged.
       demand.instructions += main.dims.contains(getFastAxis(main))
                                  ? 0
                                  : kMergeInstructions * results * 8;
@@ -361,7 +366,8 @@ private:
     double results = getPoints(node.dims);
     instructions += results * std::ceil(getPoints(node.domain - node.dims) /
                                         kTensorCoreRun);
-    // A run has fragments of its own beside those of the sum, which may spill.
+    // Summing in runs takes a second set of accumulators beside the total's, so
+    // the registers may spill.
     return results > kMaxOwn * threads ? 2 * instructions : instructions;
   }
 

@@ -43,7 +43,8 @@ static bool endsRounded(Value value, Type type, int steps) {
 
 static Type findFactorType(const Group &group, const Target &target,
                            const Node &node) {
-  // A sum that is short enough to be unrolled must equal the unrolled one.
+  // A sum of up to 16 terms may be unrolled in another kernel, and must have
+  // the same bits here. So it does not use tensor cores.
   constexpr int64_t kLeastInner = 17, kLeastLong = 16, kLeastShort = 4;
   constexpr int kMaxSteps = 8;
   if (!target.isGpu() || node.kind != Kind::Reduce ||
@@ -51,7 +52,8 @@ static Type findFactorType(const Group &group, const Target &target,
       node.inputs.size() != 2 || node.reduced.size() != 1 ||
       group.axes[node.reduced[0]].size < kLeastInner)
     return nullptr;
-  // A copy may have too few rows for tensor cores, which round differently.
+  // All copies of a repeated sum must have the same bits. Tensor cores round
+  // differently, and some copy may have too few rows to use them.
   if (CoreOp(node.op).getPin() == Pin::Repeated)
     return nullptr;
   const Node &lhs = *node.inputs[0], &rhs = *node.inputs[1];

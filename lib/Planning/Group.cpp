@@ -272,7 +272,8 @@ private:
     node.kind = Kind::Scan;
     node.along = node.axes[*op.getScan()];
     node.isReversed = op.getReversed();
-    // A reader of a diagonal would tie each step to a row of its own.
+    // A read of a scan's diagonal gives the scanned axis to a second index too.
+    // Each step would then need a row of its own, which a group cannot express.
     hasFailed |=
         node.along != kNoAxis && llvm::count(node.axes, node.along) > 1;
     node.work = getWorkPerPoint(op, costs);
@@ -326,7 +327,8 @@ private:
   }
 
   const Node *expandTopK(int slot, unsigned result, Node node) {
-    // A reader of a diagonal would tie each slot to a row of its own.
+    // A read of a top-k's diagonal gives the slot axis to a second index too.
+    // Each slot would then need a row of its own, which a group cannot express.
     hasFailed |= slot != kNoAxis && llvm::count(node.axes, slot) > 1;
     keepWhole(slot);
     node.domain = node.domain.without(slot);

@@ -85,7 +85,8 @@ IndexClasses::IndexClasses(ArrayRef<CoreOp> ops) {
   };
 
   // Ops that pass once over the same tensor, such as its maximum and its sum,
-  // can share a sweep. The operand of a product says nothing of the kind.
+  // can share a sweep. A product passes over its operands many times, so a
+  // common operand is no reason to link it.
   DenseMap<Value, std::pair<CoreOp, unsigned>> firstPass;
   for (CoreOp op : ops) {
     for (auto [position, access] : llvm::enumerate(op.getAccesses())) {
@@ -102,7 +103,8 @@ IndexClasses::IndexClasses(ArrayRef<CoreOp> ops) {
       }
     }
   }
-  // A matrix says more than a vector that serves both its rows and its columns.
+  // Links of more indices go first. A matrix tells its rows from its columns,
+  // where a vector that is read along both would confuse them.
   llvm::stable_sort(links, [](const IndexPairs &lhs, const IndexPairs &rhs) {
     return lhs.size() > rhs.size();
   });

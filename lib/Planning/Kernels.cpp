@@ -35,7 +35,8 @@ Tiler unmat::makeTiler(const Kernel &kernel, const Storage &storage,
 SmallVector<Operation *> unmat::findSharedProducts(ArrayRef<Kernel> kernels,
                                                    const Target &target,
                                                    SizeHints &hints) {
-  // With less work for each byte, reading it back is no faster.
+  // With less work for each byte of a product, reading the product back is no
+  // faster than recomputing it.
   constexpr double kLeastShare = 0.1, kLeastWorkPerByte = 8;
   double total = 0;
   llvm::MapVector<Operation *, unsigned> readers;
@@ -93,7 +94,8 @@ public:
 
   /// Puts the kernels from each panel to its readers in a section of their own.
   LogicalResult addLoops(const StorageOverrides &overrides) {
-    // Between two loops lies a section for the kernels that need the first.
+    // Loops get the odd sections. The even section between two loops is for the
+    // kernels that need the results of the first loop.
     unsigned next = 1;
     for (auto [index, entry] : llvm::enumerate(storage)) {
       if (entry.second != StorageReason::Panel || entries[index].kernel.loop)
@@ -126,14 +128,15 @@ public:
     return success();
   }
 
-  /// Kernels that recompute the same op gain the most, so they join first. A
-  /// reduction that has taken in its reader could no longer rotate or split.
+  /// Kernels that recompute the same op gain the most, so they join first.
+  /// Siblings go before the rest, since a reduction that has been fused with
+  /// its reader can no longer rotate or be split.
   void join() {
     searchedOps = 0;
-    for (Tie tie : {Tie::Siblings, Tie::Work, Tie::Data})
+    for (Overlap overlap : {Overlap::SiblingWork, Overlap::Work, Overlap::Data})
       for (size_t index : llvm::seq(entries.size()))
         while (entries[index].isAlive && searchedOps < kMaxSearchedOps &&
-               joinAny(index, tie))
+               joinAny(index, overlap))
           ;
   }
 
@@ -175,9 +178,10 @@ private:
   static constexpr size_t kMaxSearchedKernels = 256;
   static constexpr size_t kMaxSearchedOps = 6000;
 
-  /// What two kernels have in common: an op while neither reads the other, an
-  /// op, or a tensor.
-  enum class Tie : uint8_t { Siblings, Work, Data };
+  /// Why two kernels might be fused. With `Work` they compute the same op, and
+  /// with `SiblingWork` neither reads the other. With `Data`, one reads
+  /// the result of the other, or both read the same large tensor.
+  enum class Overlap : uint8_t { SiblingWork, Work, Data };
 
   struct Entry {
     Kernel kernel;
@@ -347,7 +351,7 @@ private:
     return false;
   }
 
-  bool joinAny(size_t index, Tie tie) {
+  bool joinAny(size_t index, Overlap overlap) {
     const Entry &entry = entries[index];
     SetVector<size_t> candidates;
     auto addEarlier = [&](auto &&indices) {
@@ -355,10 +359,10 @@ private:
         if (other < index && candidates.size() < kMaxCandidates)
           candidates.insert(other);
     };
-    if (tie != Tie::Data) {
+    if (overlap != Overlap::Data) {
       for (CoreOp op : entry.kernel.ops)
         addEarlier(holders[op]);
-      if (tie == Tie::Siblings)
+      if (overlap == Overlap::SiblingWork)
         for (size_t producer : getProducers(index))
           candidates.remove(producer);
     } else {

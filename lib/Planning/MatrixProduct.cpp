@@ -65,7 +65,8 @@ std::optional<MatrixSides> MatrixSides::match(ArrayRef<unsigned> first,
   AxisSet left = AxisSet::of(first), right = AxisSet::of(second);
   sides.inner = select(first, left - AxisSet::of(result));
 
-  // A batch that one operand lacks makes smaller matrices, so it comes last.
+  // Tries the fewest batch axes first. Treating an axis that one operand lacks
+  // as a batch axis makes the matrices smaller.
   for (size_t length : llvm::seq(result.size())) {
     AxisSet batch = (left & right) | AxisSet::of(result.take_front(length));
     sides.batch = select(result, batch);

@@ -86,7 +86,8 @@ double Nest::estimateShare(const Sweep &sweep) const {
   SmallVector<int64_t> tiles;
   for (auto [position, axis] : llvm::enumerate(group.axes)) {
     auto own = static_cast<int>(position);
-    tiles.push_back(whole.contains(own) ? std::max<int64_t>(axis.size, 1) : getTile(own));
+    tiles.push_back(whole.contains(own) ? std::max<int64_t>(axis.size, 1)
+                                        : getTile(own));
   }
   return group.mask->estimateShare(getSkippable(sweep), tiles);
 }
@@ -125,13 +126,16 @@ int64_t Nest::getLanes(Type type) const {
   return target.getLanes(std::clamp<int64_t>(getElementBytes(type), 4, 8));
 }
 
+/// A sum's block is kSumBlock (512) terms for a product or a dynamic extent.
+/// Otherwise it is about the square root of the sum's length: a power of two
+/// from 64 to 512. On a GPU, or along several axes, it is always kSumBlock.
 int64_t Nest::getBlock(const Node &sum) const {
   // Shorter blocks would cost more to add up than they save in rounding.
   constexpr uint64_t kLeastBlock = 64;
   if (!sum.isRounded() || sum.reduced.size() != 1 || target.isGpu())
     return kSumBlock;
-  // A matrix product is at its fastest in long blocks, and a copy of a part of
-  // it must have the same.
+  // A matrix product is fastest in long blocks. A sum that recomputes a part of
+  // a product must use the same blocks, to get the same bits.
   const Axis &axis = group.axes[sum.reduced.front()];
   bool isProduct =
       sum.inputs.size() > 1 &&
@@ -158,7 +162,7 @@ int64_t Nest::getBlock(const TileOperation &op, int axis) const {
 }
 
 int Nest::getBlockedAxis(const TileOperation &op) const {
-  // There each thread's part of a tile is a block.
+  // On a GPU, the terms that each thread takes of a tile already form a block.
   if (target.isGpu())
     return kNoAxis;
   for (const Buffer *write : op.writes) {
@@ -209,7 +213,8 @@ std::unique_ptr<Nest> Nest::build(const Group &group, const Schedule &schedule,
   for (const std::unique_ptr<Node> &node : group.nodes)
     nest->parallel = nest->parallel.without(node->along) - node->sweeps;
   for (const Group::Root &root : group.roots) {
-    // Only the last chunk of a top-k may leave slots empty, which then lose.
+    // Each chunk of a split top-k needs a term for every slot. Only the last
+    // may have fewer, and its empty slots lose in the merge.
     const Node &value = root.store->inputs.front()->getOwner();
     if (nest->isPartial(*root.store) && value.kind == Kind::TopK &&
         nest->getTile(schedule.split) < nest->getTile(value.getSlotAxis()))
@@ -221,7 +226,8 @@ std::unique_ptr<Nest> Nest::build(const Group &group, const Schedule &schedule,
   }
   for (const Node *store : nest->stores) {
     nest->parallel = nest->parallel & store->dims;
-    // Storing a companion has to loop over all that its merge keeps.
+    // A companion's store would have to loop over every axis that its merge
+    // keeps, so none that the stored tensor lacks may be tiled.
     if (!((store->uses - store->dims) & nest->tiled).empty())
       return nullptr;
   }

@@ -11,9 +11,9 @@ using Kind = Node::Kind;
 
 namespace mlir::unmat {
 
-/// Builds scopes from the outside in. Each stage runs in the outermost scope
-/// that has fixed the tiles it depends on, and stages that sweep the same axis
-/// share a loop unless one needs the other's finished result.
+/// Builds scopes from the outside in. Each buffered node runs in the outermost
+/// scope that has fixed the tiles it depends on, and buffered nodes that sweep
+/// the same axis share a loop unless one needs the other's finished result.
 class NestBuilder {
 public:
   explicit NestBuilder(Nest &nest) : nest(nest) {}
@@ -55,16 +55,18 @@ private:
   /// Bounds compile time, since each tile op becomes its own code.
   static constexpr size_t kMaxTileOps = 512;
 
-  /// A stage that is being computed, and the loops that it has yet to enter.
+  /// A buffered node that is being computed, and the loops that it has yet to
+  /// enter.
   struct Sink {
     Buffer *buffer;
     SmallVector<int> loops;
     bool needsReset;
-    /// Runs after all sweeps of lower phases in its scope.
-    unsigned phase = 0;
+    /// The depth of its dependence on other sweeps of its scope. It runs after
+    /// all sweeps of lower levels.
+    unsigned level = 0;
   };
 
-  /// The stages that one scope has finished.
+  /// The buffered nodes that one scope has finished.
   struct Frame {
     const Frame *parent;
     int axis;
@@ -72,7 +74,7 @@ private:
         DenseMap<const Node *, Buffer *>();
   };
 
-  /// The stages of one scope, by node, so in an order that can run.
+  /// The buffered nodes of one scope, by id, which puts producers first.
   using Sinks = std::map<unsigned, Sink>;
 
   bool isTooLarge() const {
@@ -160,22 +162,23 @@ private:
 
   /// Finds what the sinks of one scope need there.
   struct Gatherer {
-    /// Adds the stages below `node` that depend on none of the `pending` loops,
-    /// and returns the first phase in which all of them are finished.
+    /// Adds the buffered nodes below `node` that depend on none of the
+    /// `pending` loops, and returns the first level in which all of them are
+    /// finished.
     unsigned gather(const Node *node, AxisSet pending) {
       auto key = std::make_pair(node, pending.getBits());
-      if (auto found = phases.find(key); found != phases.end())
+      if (auto found = levels.find(key); found != levels.end())
         return found->second;
-      unsigned phase = 0;
+      unsigned level = 0;
       for (const Node *read : builder.nest.getPlacement(node).reads) {
         read = &read->getOwner();
         AxisSet sweeps = read->sweeps & builder.nest.tiled;
         if (!(read->uses & pending).empty())
-          phase = std::max(phase, gather(read, pending | sweeps));
+          level = std::max(level, gather(read, pending | sweeps));
         else if (!lookUp(frame, read))
-          phase = std::max(phase, require(read, sweeps));
+          level = std::max(level, require(read, sweeps));
       }
-      return phases[key] = phase;
+      return levels[key] = level;
     }
 
     unsigned require(const Node *node, AxisSet sweeps) {
@@ -184,17 +187,17 @@ private:
             builder.addScratch(node, builder.nest.getPlacement(node).lanes);
         scope.scratch.push_back(buffer);
         Sink sink = builder.makeSink(buffer, {});
-        sink.phase = gather(node, sweeps);
+        sink.level = gather(node, sweeps);
         sinks.emplace(node->id, std::move(sink));
       }
-      return sinks.at(node->id).phase + (sweeps.empty() ? 0 : 1);
+      return sinks.at(node->id).level + (sweeps.empty() ? 0 : 1);
     }
 
     NestBuilder &builder;
     Scope &scope;
     const Frame &frame;
     Sinks sinks = {};
-    std::map<std::pair<const Node *, uint64_t>, unsigned> phases = {};
+    std::map<std::pair<const Node *, uint64_t>, unsigned> levels = {};
   };
 
   void fill(Scope &scope, Frame &frame, ArrayRef<Sink> inherited) {
@@ -203,14 +206,14 @@ private:
     Gatherer gatherer = {*this, scope, frame};
     SmallVector<Sink> sinks(inherited);
     for (Sink &sink : sinks)
-      sink.phase = gatherer.gather(sink.buffer->node, AxisSet::of(sink.loops));
+      sink.level = gatherer.gather(sink.buffer->node, AxisSet::of(sink.loops));
     for (const Sink &sink : llvm::make_second_range(gatherer.sinks)) {
       sinks.push_back(sink);
       frame.buffers[sink.buffer->node] = sink.buffer;
     }
 
     auto getRank = [](const Sink &sink) {
-      return std::make_tuple(sink.phase, !sink.loops.empty(),
+      return std::make_tuple(sink.level, !sink.loops.empty(),
                              sink.buffer->node->id);
     };
     llvm::stable_sort(sinks, [&](const Sink &lhs, const Sink &rhs) {
@@ -225,7 +228,7 @@ private:
       }
       auto *end = std::stable_partition(
           sinks.begin(), sinks.end(), [&](const Sink &sink) {
-            return sink.phase == first.phase &&
+            return sink.level == first.level &&
                    sink.loops.front() == first.loops.front() &&
                    isChunk(sink) == isChunk(first) &&
                    isReversed(sink) == isReversed(first);
@@ -243,7 +246,10 @@ private:
            });
   }
 
-  /// An ordered sum never is, so a reversed scan cannot serve it.
+  /// Whether the next loop of `sink` runs from its last tile to its first, as a
+  /// reversed scan below it needs. A sum that must keep the order of its terms
+  /// always runs forwards, so it cannot take such a scan's tiles as they are
+  /// made.
   bool isReversed(const Sink &sink) const {
     const Node &node = *sink.buffer->node;
     int axis = sink.loops.front();
@@ -281,7 +287,7 @@ private:
       return false;
     return llvm::all_of(op.writes, [&](const Buffer *write) {
       const Node *member = write->node;
-      // A GPU's copies are asynchronous, and so do nothing else.
+      // A GPU's copies are asynchronous, so a Load shares its op with nothing.
       if (nest.target.isGpu() &&
           (member->kind == Kind::Load || node->kind == Kind::Load))
         return false;
@@ -345,8 +351,8 @@ private:
            nest.getTileVolume(product.domain - dims) >= kMinReuse;
   }
 
-  /// A copy of `tile` along `lanes`, made as soon as `tile` is. One that a loop
-  /// fills has none, and is returned.
+  /// A copy of `tile` that is contiguous along `lanes`, made right after `tile`
+  /// is. If a loop fills `tile`, no copy is made and `tile` is returned.
   const Buffer *transpose(Scope &innermost, const Buffer *tile, int lanes) {
     if (const Buffer *known = transposed.lookup({tile, lanes}))
       return known;

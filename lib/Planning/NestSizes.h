@@ -18,8 +18,8 @@ protected:
     if (split != kNoAxis) {
       auto most = static_cast<double>(nest.schedule.chunks);
       if (nest.rotates()) {
-        phases = std::max(getTrips(nest.rotating), 1.0);
-        most = std::min(most, phases);
+        rounds = std::max(getTrips(nest.rotating), 1.0);
+        most = std::min(most, rounds);
       }
       tripsPerChunk = std::max(std::ceil(getTrips(split) / most), 1.0);
       chunks = std::max(std::ceil(getTrips(split) / tripsPerChunk), 1.0);
@@ -34,7 +34,7 @@ protected:
     cost.scratchBytes = nest.getScratchBytes();
     if (nest.group.strips.empty())
       return;
-    phases = nest.group.countStrips();
+    rounds = nest.group.countStrips();
     // Strips run one after another, so each has to fill a larger processor than
     // the nominal one.
     if (!nest.target.isGpu())
@@ -92,8 +92,8 @@ protected:
   double activeShare = 1;
   double cores;
   KernelCost cost;
-  /// The tasks run once for each phase of a rotation, or for each strip.
-  double phases = 1, chunks = 1, tripsPerChunk = 1;
+  /// The tasks run once for each round of a rotation, or for each strip.
+  double rounds = 1, chunks = 1, tripsPerChunk = 1;
 };
 
 KernelCost estimateGpuCost(const Nest &nest, NodeVisitor visit);

@@ -59,7 +59,7 @@ private:
     bool isOuter = false;
     /// The operations for one element, if all that can be is in registers.
     double weight = 0;
-    /// The stages that read it, through nodes in registers.
+    /// The buffered nodes that read it, through nodes in registers.
     llvm::SmallSetVector<const Node *, 2> readers;
   };
 
@@ -110,8 +110,8 @@ private:
            !((node.domain - node.dims) & nest.schedule.ordered).empty();
   }
 
-  /// Whether a scan or a scatter has next to no lanes, so that its terms are
-  /// better computed beforehand, along other ones.
+  /// Whether a scan or a scatter fills at most half a vector. Its terms are
+  /// then better computed by an earlier tile op, with lanes along another axis.
   bool isSerial(const Node &node) const {
     return (node.kind == Kind::Scan ||
             (node.kind == Kind::Scatter && !nest.isAtomic())) &&
@@ -122,13 +122,13 @@ private:
   void place(const Node &node) {
     State &state = states[node.id];
     Placement &placement = placements[node.id];
-    placement.isStage = isStage(node);
-    if (placement.isStage && node.kind != Kind::Companion)
+    placement.isBuffered = isBuffered(node);
+    if (placement.isBuffered && node.kind != Kind::Companion)
       placement.lanes = chooseLanes(node);
     for (const Node *reader : state.readers) {
       Placement &own = placements[reader->id];
       placement.isBroadcast |= !node.dims.contains(own.lanes);
-      (placement.isStage ? own.reads : own.inlined).push_back(&node);
+      (placement.isBuffered ? own.reads : own.inlined).push_back(&node);
     }
 
     for (auto [position, input] : llvm::enumerate(node.inputs)) {
@@ -138,21 +138,22 @@ private:
           node.kind == Kind::TopK || (isSerial(node) && read.weight > 1) ||
           (node.kind == Kind::Scatter && !nest.isAtomic() &&
            position >= cast<ContractOp>(&*node.op).getNumFactors());
-      if (placement.isStage)
+      if (placement.isBuffered)
         read.readers.insert(&node);
       else
         read.readers.insert_range(state.readers);
       read.isInUnrolled |= placements[node.id].isUnrolled ||
-                           (!placement.isStage && state.isInUnrolled);
+                           (!placement.isBuffered && state.isInUnrolled);
     }
   }
 
-  bool isStage(const Node &node) const {
+  bool isBuffered(const Node &node) const {
     const State &state = states[node.id];
     if (node.kind == Kind::Store || state.needsTile ||
         !(node.isPointwise() || placements[node.id].isUnrolled))
       return true;
-    // Shared memory and tensor cores had better take the narrow value.
+    // A widening stays in registers, so that shared memory and tensor cores get
+    // the narrow value.
     if (nest.target.isGpu() && getWidenedType(node))
       return false;
     if (state.readers.size() > 1 && state.weight > 1)
@@ -186,8 +187,8 @@ private:
     return isReused || isReduction || states[node.id].isInUnrolled;
   }
 
-  /// The same for a GPU, whose threads find a tile in shared memory. They read
-  /// global memory themselves where they can do so along its contiguous axis.
+  /// `isWorthATile` for a GPU, where a tile lies in shared memory. Threads read
+  /// global memory directly where they can do so along its contiguous axis.
   bool isWorthSharing(const Node &node, const Node &reader, double reuse,
                       bool isHoisted) const {
     constexpr double kOwnElements = 8;
@@ -247,8 +248,8 @@ private:
     if (placements[node.id].isUnrolled ||
         (isOrdered(node) && (!node.dims.empty() || node.isCopied())))
       allowed = node.dims;
-    // Roots that reduce different axes share a kernel, so no one choice suits
-    // them all.
+    // Roots that reduce different axes may share a kernel, and no one lane axis
+    // suits them all. So each takes the contiguous axis of its own result.
     if (int fast = getInPlaceFastAxis(node);
         allowed.contains(fast) &&
         nest.getTile(fast) >= nest.getLanes(node.type))

@@ -168,7 +168,8 @@ public:
     cutStoredValues(best, std::nullopt);
     StorageOverrides chosen = std::exchange(overrides, start);
 
-    // Streaming one value may not lower the peak, so a step need not gain.
+    // Streaming one value may not lower the peak until others follow, so the
+    // search goes on after a step that gains nothing.
     DenseSet<Operation *> kept;
     for (unsigned attempt = 0; attempt < kPriceAttempts; ++attempt) {
       Peak peak = getPeak(*current);
@@ -321,9 +322,11 @@ private:
     overrides = std::move(best);
   }
 
-  /// Does the same for each large value that `current` stores by choice.
+  /// Calls `tryStrips` for each large value that `current` stores only for
+  /// speed.
   void cutStoredValues(BlockPlan &current, std::optional<int64_t> budget) {
-    // The later ones of a chain become panels along with the first.
+    // In a chain of such values, the later ones become panels along with the
+    // first, and are then skipped.
     unsigned attempts = 0;
     for (auto [op, reason] : Storage(current.storage))
       if (isByCost(reason) && !overrides.panels.contains(op) &&
@@ -332,7 +335,8 @@ private:
         tryStrips(current, op, budget);
   }
 
-  /// The smallest scan in a kernel, or else value in its middle half.
+  /// The op to store in order to split a kernel that is too complex: its
+  /// smallest scan, or else the smallest value in the middle half of `ops`.
   Operation *chooseCut(ArrayRef<CoreOp> ops) {
     ArrayRef<CoreOp> inner = ops.drop_back();
     auto scans = llvm::filter_to_vector(
@@ -354,9 +358,9 @@ private:
   }
 
   /// Streams the largest value at the peak that is stored only for speed, or
-  /// adds it to `kept` if that is too slow. Returns whether there was one.
-  /// `withEquals` takes all of its size at once, as an unrolled loop leaves
-  /// them.
+  /// adds it to `kept` if that is too slow. Returns whether there was such a
+  /// value. With `withEquals`, all values of that size go at once, since an
+  /// unrolled loop leaves many of them.
   bool streamOneMore(BlockPlan &current, const Peak &peak, double slowest,
                      DenseSet<Operation *> &kept, bool withEquals = false) {
     SmallVector<Operation *> next;

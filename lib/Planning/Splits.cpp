@@ -20,7 +20,8 @@ bool unmat::canSplit(const Group &group, int axis) {
     if (!group.strips.empty() && value->dims.contains(axis))
       continue;
     const Node &owner = value->getOwner();
-    // A merge would overwrite what the earlier strips have accumulated.
+    // A root that accumulates across strips cannot be split, since merging its
+    // chunks would overwrite what the earlier strips have accumulated.
     if (!owner.sweeps.contains(axis) ||
         !(owner.sweeps & group.strips).empty() || owner.isCopied())
       return false;
@@ -36,7 +37,8 @@ bool unmat::canSplit(const Group &group, int axis) {
 }
 
 AxisSet unmat::getRotatingAxes(const Group &group, int axis) {
-  // A strip has too few tiles to go round many tasks.
+  // Nothing rotates in a strip, which has too few tiles to give one to each
+  // task.
   if (!group.strips.empty())
     return {};
   SmallVector<const Node *> values = group.getRootValues();
@@ -54,7 +56,7 @@ AxisSet unmat::getRotatingAxes(const Group &group, int axis) {
   }
   if (!isKept || !isReduced || group.isAnyRead(values))
     return {};
-  // A task sees only a part of either axis.
+  // A task sees only a part of either axis, so only roots may reduce them.
   for (const std::unique_ptr<Node> &node : group.nodes) {
     if (llvm::is_contained(values, node.get()))
       continue;
@@ -62,7 +64,8 @@ AxisSet unmat::getRotatingAxes(const Group &group, int axis) {
       return {};
     axes = axes - node->sweeps;
   }
-  // Two tasks must not share an element of a shift, which may keep less.
+  // The shift of a shifted sum may keep fewer axes than the sum. Two tasks must
+  // not then update the same element of the shift.
   for (const Group::Root &root : group.roots) {
     if (!root.companionStore)
       continue;

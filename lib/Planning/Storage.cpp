@@ -99,9 +99,9 @@ private:
   static constexpr double kFewTerms = 16;
   /// An op is a minor part of kernels that take this many times as long.
   static constexpr double kMinorShare = 16;
-  /// Beside arithmetic, of which a core issues several ops in a cycle, a large
-  /// value costs this much more than its bandwidth. Its pages are also new at
-  /// each call.
+  /// On a CPU, a large value costs this many times what its bandwidth suggests.
+  /// A core issues several arithmetic ops in a cycle, which makes memory slower
+  /// by comparison, and the value's pages are new at each call.
   static constexpr double kFarMemory = 2.5;
   /// The ops in one kernel beyond which small values, then all, are stored.
   static constexpr unsigned kManyOps = 128, kMaxOps = 1500;
@@ -252,8 +252,8 @@ private:
     }
   }
 
-  /// These are cycles of one core, and the more there are, the more a launch
-  /// keeps waiting.
+  /// The cost of a launch, in cycles of one core. It grows with the number of
+  /// cores, since all of them wait for it.
   double getLaunch() const {
     return kLaunchCycles * static_cast<double>(target.cores) / 4;
   }
@@ -277,10 +277,10 @@ private:
       return std::nullopt;
 
     bool isSmall = facts[op].bytes <= kLargeBytes;
-    // A kernel of its own can be split. `formKernels` puts it back together
-    // with its readers where that is better.
-    // It can also have its lanes along the terms, which a recomputed sum
-    // cannot.
+    // A small reduction is stored, since as a kernel of its own it can be split
+    // between tasks and can have its lanes along its terms. A recomputed sum
+    // can do neither. `formKernels` fuses it with its readers again where that
+    // is faster.
     bool isCached =
         facts[op].bytes <= static_cast<double>(target.sharedCacheBytes);
     if (overrides.accumulated.contains(op) ||
@@ -320,6 +320,31 @@ private:
     return terms;
   }
 
+  /// Whether storing the results of `op` is enough faster than recomputing them
+  /// in each kernel that reads them. All readers must have passed their uses on
+  /// to `op`, and there must be at least one. In cycles,
+  ///
+  ///   streamed = readers + times * compute
+  ///   stored   = readers + compute + launch + traffic * (1 + times / 2)
+  ///
+  /// `readers` is the work found so far in the reading kernels. `compute` is
+  /// one evaluation of `op` with the producers that it needs, and `times` is
+  /// how many evaluations the readers would make. `traffic` writes the value
+  /// and reads it back, and each of the `times` passes costs half as much
+  /// again.
+  ///
+  /// A value of up to kLargeBytes is stored if streamed > 1.02 * stored. A
+  /// larger one is stored only if streamed > 1.5 * stored and it `fitsEasily`.
+  /// A scan that fits easily is also stored if it is a minor part of its
+  /// readers' work.
+  ///
+  /// Take `h @ w`, where `h` is 4096 x 4096 in f32 (64 MiB), and suppose that
+  /// compute = 400 and traffic = 50 million cycles, beside which a launch is
+  /// nothing. Each tile of 512 columns of `w` evaluates `h` once:
+  ///
+  ///   columns  times  readers  streamed  stored  so `h` is
+  ///       512      1      100       500     575  recomputed
+  ///      4096      8      800      4000    1450  stored
   bool isCostlyToRecompute(CoreOp op) {
     const Facts &own = facts[op];
     double times = 0, readers = 0;
@@ -337,8 +362,8 @@ private:
         times += llvm::product_of(use.repeats, 1.0);
       readers += kernels[use.root].cycles;
     }
-    // Tasks cannot divide the axis of a scan, however little of their work it
-    // is.
+    // Recomputing a scan would keep its readers from dividing the scan's axis
+    // between tasks, however small a part of their work the scan is.
     if (getScanIndex(op) && readers > kMinorShare * times * own.total &&
         fitsEasily(own.bytes, 1))
       return true;

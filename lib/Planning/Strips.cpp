@@ -116,7 +116,8 @@ static SmallVector<Value> getRootTensors(const Group &group) {
 std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
                                            ArrayRef<Value> panels,
                                            StripChoice choice) {
-  // With fewer, the products would wait for their other operands.
+  // With fewer rows in a strip, the products would spend their time loading
+  // their other operands.
   constexpr double kLeastRows = 32;
   const Group &first = *groups.front();
   const Node &store = *first.roots.front().store;

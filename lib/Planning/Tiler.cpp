@@ -21,7 +21,8 @@ Tiler::Tiler(const Group &group, const Target &target,
     if (node->isRounded() &&
         (node->isCopied() || copies[node->op] > 1 || isRecomputed(node->op)))
       fixOrder(*node);
-  // cuBLAS has an order of its own, which no other kernel could repeat.
+  // cuBLAS adds terms in an order that no kernel of ours can repeat, so it gets
+  // no sum that another kernel recomputes.
   std::optional<MatrixProduct> product = MatrixProduct::match(group, target);
   isForLibrary = product && (product->sum->op->hasOneUse() ||
                              !isRecomputed(product->sum->op));
@@ -31,8 +32,9 @@ Tiler::Tiler(const Group &group, const Target &target,
   keepScansWhole();
 }
 
-/// The states and whole axes of scans may take any amount of scratch. A CPU's
-/// may outgrow its limit a little, but shared memory cannot.
+/// Whether `tiling` exists and its scratch is tolerable. A scan's states and
+/// whole axes may need any amount. On a CPU they may take twice the limit, but
+/// a GPU's shared memory cannot be exceeded.
 bool Tiler::isUsable(const std::optional<Tiling> &tiling) const {
   bool hasScan = llvm::any_of(group.nodes, [](const auto &node) {
     return node->kind == Node::Kind::Scan;
@@ -166,7 +168,7 @@ Tiler::Limit Tiler::getLimit() const {
   Limit limit = Limit::of(target);
   if (group.roots.front().store->inputs.front()->kind == Node::Kind::Scatter)
     limit.partialBytes *= kMaxGrowth;
-  // The same holds for a strip, whose few rows make few tasks.
+  // A strip depends on a split too, since its few rows make few tasks.
   else if (!group.strips.empty())
     limit.partialBytes *= 2;
   return limit;

@@ -77,7 +77,7 @@ private:
   Frame &frame;
   const Loops &loops;
   DenseMap<Value, Scalar> scalars;
-  DenseMap<Value, std::pair<Kernel, Format>> kernels;
+  DenseMap<Value, std::pair<ScalarFunction, Format>> scalarFunctions;
 };
 
 } // namespace
@@ -154,14 +154,14 @@ Scalar RegionRunner::compute(OpResult result) {
     frame.checkPosition(op->getLoc(), operands[0].integer, operands[1].integer);
     return operands[0];
   }
-  auto &[kernel, format] = kernels[result];
-  if (!kernel) {
-    kernel = getKernel(result, frame);
-    if (!kernel)
+  auto &[scalarFunction, format] = scalarFunctions[result];
+  if (!scalarFunction) {
+    scalarFunction = getScalarFunction(result, frame);
+    if (!scalarFunction)
       return {};
     format = *Format::of(result.getType());
   }
-  return roundTo(kernel(operands), format);
+  return roundTo(scalarFunction(operands), format);
 }
 
 void RegionRunner::runIf(scf::IfOp op) {

@@ -297,7 +297,7 @@ static const llvm::StringMap<Rule> &getRules() {
   return rules;
 }
 
-Kernel reference::getFloatKernel(OpResult result) {
+ScalarFunction reference::getFloatFunction(OpResult result) {
   Operation *op = result.getOwner();
   if (auto compare = dyn_cast<arith::CmpFOp>(op))
     return [predicate = compare.getPredicate()](Scalars x) {

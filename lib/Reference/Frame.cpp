@@ -145,19 +145,19 @@ Scalar reference::makeConstant(Attribute attribute) {
                            cast<FloatAttr>(parts[1]).getValueAsDouble()});
 }
 
-Kernel reference::getKernel(OpResult result, Frame &frame) {
+ScalarFunction reference::getScalarFunction(OpResult result, Frame &frame) {
   Operation *op = result.getOwner();
   auto hasFormat = [](Type type) { return Format::of(type).has_value(); };
-  Kernel kernel;
+  ScalarFunction scalarFunction;
   if (op->getNumOperands() > 0 && hasFormat(result.getType()) &&
       llvm::all_of(op->getOperandTypes(), hasFormat)) {
-    kernel = getIntegerKernel(result);
-    if (!kernel)
-      kernel = getFloatKernel(result);
+    scalarFunction = getIntegerFunction(result);
+    if (!scalarFunction)
+      scalarFunction = getFloatFunction(result);
   }
-  if (!kernel)
+  if (!scalarFunction)
     (void)frame.fail(op->getLoc(), "the reference interpreter cannot run '" +
                                        op->getName().getStringRef() +
                                        "' on these types");
-  return kernel;
+  return scalarFunction;
 }

@@ -66,8 +66,9 @@ inline bool stretches(Value tensor, int64_t axis) {
 Scalar makeNumber(int64_t number, const Format &format);
 /// An integer or float attribute, or an array of a complex number's parts.
 Scalar makeConstant(Attribute attribute);
-/// The kernel of a result of an arith, math or complex op. Without one, fails.
-Kernel getKernel(OpResult result, Frame &frame);
+/// The function for a result of an arith, math or complex op. Without one,
+/// fails.
+ScalarFunction getScalarFunction(OpResult result, Frame &frame);
 
 // CoreOps.cpp
 /// The element that a `tensor.extract` reads at `indices`.

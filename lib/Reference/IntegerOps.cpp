@@ -98,7 +98,7 @@ static IntegerFunction lookUpFunction(OpResult result) {
   return getFunctions().lookup(result.getResultNumber() ? name + "#1" : name);
 }
 
-Kernel unmat::reference::getIntegerKernel(OpResult result) {
+ScalarFunction unmat::reference::getIntegerFunction(OpResult result) {
   IntegerFunction function = lookUpFunction(result);
   if (!function)
     return {};

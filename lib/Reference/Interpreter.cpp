@@ -92,8 +92,8 @@ static LogicalResult runPointwise(Operation *op, Frame &frame) {
     return frame.fail(op->getLoc(), "the reference interpreter cannot run '" +
                                         op->getName().getStringRef() + "'");
   for (OpResult result : op->getResults()) {
-    Kernel kernel = getKernel(result, frame);
-    if (!kernel)
+    ScalarFunction scalarFunction = getScalarFunction(result, frame);
+    if (!scalarFunction)
       return failure();
     const Shape &shape = frame.get(op->getOperands().back()).shape;
     SmallVector<const Tensor *> operands;
@@ -107,7 +107,7 @@ static LogicalResult runPointwise(Operation *op, Frame &frame) {
       SmallVector<Scalar, 3> scalars;
       for (const Tensor *operand : operands)
         scalars.push_back((*operand)[at]);
-      return kernel(scalars);
+      return scalarFunction(scalars);
     };
     if (failed(frame.define(result, shape, element)))
       return failure();

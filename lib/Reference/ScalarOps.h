@@ -12,12 +12,12 @@ using Scalars = ArrayRef<Scalar>;
 
 /// Computes one element of a result, not yet rounded or wrapped to its type,
 /// from one element of each operand.
-using Kernel = std::function<Scalar(Scalars)>;
+using ScalarFunction = std::function<Scalar(Scalars)>;
 
-/// Each returns an empty kernel for an op that is not of its kind. The op has
-/// an operand, and all its types have a Format.
-Kernel getIntegerKernel(OpResult result);
-Kernel getFloatKernel(OpResult result);
+/// Each returns an empty function for an op that is not of its kind. The
+/// op has an operand, and all its types have a Format.
+ScalarFunction getIntegerFunction(OpResult result);
+ScalarFunction getFloatFunction(OpResult result);
 
 } // namespace mlir::unmat::reference
 

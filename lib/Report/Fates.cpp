@@ -126,7 +126,7 @@ private:
   };
 
   void readKernel(StreamOp stream) {
-    Report::Kernel &kernel = report.kernels.emplace_back();
+    Report::KernelSummary &kernel = report.kernels.emplace_back();
     stream.getBody()->walk([&](Operation *op) {
       for (unsigned position : origins.findTensors(op->getLoc()))
         if (unsigned line = report.tensors[position].line)
@@ -280,7 +280,7 @@ private:
       tensor.times = std::max(tensor.times, total);
       unsigned kernel = report.kernels.size() - 1;
       bool isInRegisters =
-          nest.schedule.isLibrary || !nest.getPlacement(&node).isStage;
+          nest.schedule.isLibrary || !nest.getPlacement(&node).isBuffered;
       if (tensor.kernels.empty() || (tensor.isInRegisters && !isInRegisters)) {
         tensor.tile = findTile(nest, node, tensor.shape);
         tensor.isInRegisters = isInRegisters;

@@ -95,7 +95,7 @@ static void writeBuffer(OStream &json, const Report::Buffer &buffer) {
   writeText(json, "reason", buffer.reason);
 }
 
-static void writeKernel(OStream &json, const Report::Kernel &kernel) {
+static void writeKernel(OStream &json, const Report::KernelSummary &kernel) {
   writeIntegers(json, "lines", kernel.lines);
   writeCount(json, "operations", kernel.operations);
   writeCount(json, "tasks", kernel.tasks);

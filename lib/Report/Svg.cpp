@@ -245,7 +245,7 @@ void Column::drawWritten(ArrayRef<unsigned> shown) {
 }
 
 void Column::drawKernel(unsigned position, ArrayRef<unsigned> shown) {
-  const Report::Kernel &kernel = report.kernels[position];
+  const Report::KernelSummary &kernel = report.kernels[position];
   double top = y;
   canvas.drawText({left + kKernelLeft + 12, y + 20},
                   formatv("Kernel {0} · {1} · {2}", position + 1,

@@ -93,7 +93,7 @@ std::string report::getName(const Report &report,
 }
 
 std::string report::formatTasks(const Report &report,
-                                const Report::Kernel &kernel) {
+                                const Report::KernelSummary &kernel) {
   return formatv("{0:F0} {1}{2}", kernel.tasks,
                  report.isForGpu ? "block" : "task",
                  kernel.tasks == 1 ? "" : "s");

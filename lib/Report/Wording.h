@@ -24,7 +24,8 @@ std::string getName(const Report &report, const Report::Buffer &buffer);
 std::string formatComputation(const Report::Tensor &tensor);
 
 /// Such as "128 tasks", or on a GPU "128 blocks".
-std::string formatTasks(const Report &report, const Report::Kernel &kernel);
+std::string formatTasks(const Report &report,
+                        const Report::KernelSummary &kernel);
 
 /// Such as "cpu x86-64-v3, budget 64MiB" or "gpu sm_90".
 std::string formatOptions(const Report &report);

@@ -82,11 +82,12 @@ llvm::Error CompiledFunction::runOnDevice(const Prepared &prepared,
       return executable.takeError();
     loaded.emplace(key, std::move(*executable));
   }
-  auto staged = StagedCall::upload(loaded.at(key), prepared.call, inputs);
+  auto uploaded = UploadedCall::upload(loaded.at(key), prepared.call, inputs);
   Executor executor(1);
-  if (llvm::Error error = staged ? staged->run(executor) : staged.takeError())
+  if (llvm::Error error =
+          uploaded ? uploaded->run(executor) : uploaded.takeError())
     return error;
-  return staged->download(results);
+  return uploaded->download(results);
 }
 
 llvm::Expected<SmallVector<Array>>

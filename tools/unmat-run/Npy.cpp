@@ -105,7 +105,7 @@ llvm::Error NpyReader::checkLength(int64_t dataBytes) {
 }
 
 llvm::Error NpyReader::readColumnMajor(const Array &array) {
-  constexpr int64_t kPieceElements = 1 << 14;
+  constexpr int64_t kChunkElements = 1 << 14;
   const Shape &shape = array.getShape();
   int64_t elementBytes = getByteSize(array.getElementType());
   Shape strides(shape.size(), elementBytes), position(shape.size(), 0);
@@ -121,14 +121,14 @@ llvm::Error NpyReader::readColumnMajor(const Array &array) {
       offset -= strides[dim] * std::exchange(position[dim], 0);
     }
   };
-  std::vector<std::byte> piece;
+  std::vector<std::byte> chunk;
   for (int64_t left = array.getNumElements(); left > 0;
-       left -= kPieceElements) {
-    piece.resize(std::min(left, kPieceElements) * elementBytes);
-    if (llvm::Error error = readBytes(piece.data(), piece.size()))
+       left -= kChunkElements) {
+    chunk.resize(std::min(left, kChunkElements) * elementBytes);
+    if (llvm::Error error = readBytes(chunk.data(), chunk.size()))
       return error;
-    for (size_t start = 0; start < piece.size(); start += elementBytes) {
-      std::memcpy(array.getData() + offset, &piece[start], elementBytes);
+    for (size_t start = 0; start < chunk.size(); start += elementBytes) {
+      std::memcpy(array.getData() + offset, &chunk[start], elementBytes);
       advance();
     }
   }

@@ -153,16 +153,16 @@ static llvm::Error runOnDevice(const Flags &flags,
                                const DeviceExecutable &executable,
                                const Call &call, const Inputs &inputs,
                                const Results &results, Measurements &measured) {
-  llvm::Expected<StagedCall> staged =
-      StagedCall::upload(executable, call, inputs.arrays);
-  if (!staged)
-    return staged.takeError();
+  llvm::Expected<UploadedCall> uploaded =
+      UploadedCall::upload(executable, call, inputs.arrays);
+  if (!uploaded)
+    return uploaded.takeError();
   Executor executor;
   if (llvm::Error error = repeat(flags, executor, measured,
-                                 [&] { return staged->run(executor); }))
+                                 [&] { return uploaded->run(executor); }))
     return error;
   measured.workspaceBytes = call.workspace.shared;
-  return staged->download(results);
+  return uploaded->download(results);
 }
 
 static llvm::Expected<Results>

@@ -33,7 +33,7 @@ public:
   Device &getDevice() const { return *device; }
 
 private:
-  friend class StagedCall;
+  friend class UploadedCall;
 
   StringRef getSourceName() const { return executable->sourceName; }
   bool isTensor(size_t input) const { return executable->isTensor[input]; }
@@ -44,19 +44,19 @@ private:
 };
 
 /// A call on arrays of the host, with its buffers on the device.
-class StagedCall {
+class UploadedCall {
 public:
   /// `executable` and `call` must outlive it.
-  static llvm::Expected<StagedCall> upload(const DeviceExecutable &executable,
-                                           const Call &call,
-                                           ArrayRef<Array> inputs);
+  static llvm::Expected<UploadedCall> upload(const DeviceExecutable &executable,
+                                             const Call &call,
+                                             ArrayRef<Array> inputs);
 
   /// Runs the call, waits for it, and reports its failed checks.
   llvm::Error run(Executor &executor);
   llvm::Error download(ArrayRef<Array> results);
 
 private:
-  StagedCall(const DeviceExecutable &executable, const Call &call)
+  UploadedCall(const DeviceExecutable &executable, const Call &call)
       : executable(&executable), call(&call) {}
 
   llvm::Error allocate(int64_t bytes, const Twine &purpose);

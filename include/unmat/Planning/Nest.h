@@ -11,7 +11,7 @@
 // For `exp(a @ b) @ c` with lanes along the rows:
 //
 //   for each tile of rows, in parallel
-//     packed = a[rows, :]                        a stage: reused by each column
+//     packed = a[rows, :]                        buffered, for all columns
 //     total  = 0
 //     for each tile of columns                   a sweep
 //       total += exp(packed @ b) * c             one tile op, all in registers
@@ -20,13 +20,13 @@
 // Reductions along different axes of one matrix, as in every gradient, share
 // its tiles by *rotation*. With the columns split into chunks:
 //
-//   for each phase
+//   for each round
 //     for each chunk c, in parallel
-//       rows = tile (c + phase) mod the number of tiles
+//       rows = tile (c + round) mod the number of tiles
 //       for each tile of columns in chunk c
 //         byRow[rows] += ...;  byColumn[columns] += ...
 //
-// No two tasks of a phase share a row or a column, so both results accumulate
+// No two tasks of a round share a row or a column, so both results accumulate
 // in place, in an order that the threads do not affect.
 
 #include "unmat/Analysis/Target.h"
@@ -42,7 +42,7 @@ struct Schedule {
   /// A tile size for each axis.
   SmallVector<int64_t> tiles;
   int lanes = kNoAxis;
-  /// A reduced axis that is cut into at most `chunks` parallel pieces. If some
+  /// A reduced axis that is cut into at most `chunks` parallel parts. If some
   /// roots keep it, another axis rotates, or the group is cut into strips.
   int split = kNoAxis;
   int64_t chunks = 1;
@@ -79,17 +79,18 @@ double getMagnitudeBytes(const Group &group);
 
 /// Where the value of a node lives.
 struct Placement {
-  /// A stage is computed by a tile op. Other nodes are recomputed in registers
-  /// by each stage that reads them.
-  bool isStage = false;
+  /// A buffered node is computed by a tile op, into a Buffer. Every other node
+  /// is recomputed in registers by each buffered node that reads it.
+  bool isBuffered = false;
   /// Whether it is a reduction that is unrolled into a pointwise expression.
   bool isUnrolled = false;
-  /// Whether some stage reads it one scalar at a time.
+  /// Whether some buffered node reads it one scalar at a time.
   bool isBroadcast = false;
   int lanes = kNoAxis;
   /// The Store whose tensor a reduction accumulates into, in place of a tile.
   const Node *output = nullptr;
-  /// The stages that a stage reads, and the nodes that it holds in registers.
+  /// For a buffered node: the buffered nodes that it reads, and the other
+  /// nodes, which it recomputes in registers.
   SmallVector<const Node *, 4> reads, inlined;
 };
 
@@ -116,7 +117,7 @@ struct Buffer {
   double getBytes() const;
 };
 
-/// One linalg op, which computes stages that share a domain.
+/// One linalg op, which computes buffered nodes that share a domain.
 struct TileOperation {
   AxisSet domain;
   int lanes;
@@ -165,7 +166,8 @@ public:
   const Placement &getPlacement(const Node *node) const {
     return placements[node->id];
   }
-  /// A reduction that is unrolled has no state, even as a stage.
+  /// Whether `node` accumulates. An unrolled reduction does not, even if it is
+  /// buffered.
   bool hasState(const Node *node) const {
     return !node->isPointwise() && !getPlacement(node).isUnrolled;
   }
@@ -174,7 +176,8 @@ public:
   bool hasPartials() const {
     return schedule.split != kNoAxis && !rotates() && !isAtomic();
   }
-  /// The same for one root. The chunks write one that keeps the axis directly.
+  /// Whether the chunks write partial results for the root of `store`. If the
+  /// root keeps the split axis, they write it directly instead.
   bool isPartial(const Node &store) const {
     return hasPartials() && !store.dims.contains(schedule.split);
   }
@@ -197,8 +200,8 @@ public:
   int64_t getBlock(const TileOperation &op, int axis) const;
   /// The terms that one lane adds in a row, for a reduction along one axis.
   int64_t getBlock(const Node &sum) const;
-  /// The reductions of `sweep`, if it may skip a tile that changes none of them.
-  /// Otherwise nothing.
+  /// The reductions of `sweep`, if it may skip a tile that changes none of
+  /// them. Otherwise nothing.
   SmallVector<const Node *> getSkippable(const Sweep &sweep) const;
   /// The share of its tiles that `sweep` is likely to compute.
   double estimateShare(const Sweep &sweep) const;
@@ -239,7 +242,7 @@ private:
   std::deque<Sweep> sweeps;
 };
 
-/// Decides which nodes are stages. `nest` has its axes and stores set.
+/// Decides which nodes are buffered. `nest` has its axes and stores set.
 std::vector<Placement> placeNodes(const Nest &nest);
 
 /// Whether `node` is a top-k along one axis, with a static k above 1. Only such

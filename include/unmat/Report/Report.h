@@ -55,7 +55,7 @@ struct Report {
     std::string reason;
   };
 
-  struct Kernel {
+  struct KernelSummary {
     /// The source lines that it does work for, in increasing order.
     SmallVector<unsigned> lines;
     std::vector<Buffer> reads, writes;
@@ -83,7 +83,7 @@ struct Report {
   /// The arguments, then the results of ops in program order.
   std::vector<Tensor> tensors;
   /// In the order that they run.
-  std::vector<Kernel> kernels;
+  std::vector<KernelSummary> kernels;
   Totals before, after;
   /// The workspace is `sharedBytes` plus `scratchBytes` for each thread.
   double sharedBytes = 0, scratchBytes = 0;

@@ -8,9 +8,10 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::codegen;
 
-/// Bytes between rows, beyond which the processor does not follow.
+/// The hardware prefetcher does not follow rows that are this many bytes apart.
 constexpr int64_t kJumpBytes = 1024;
-/// Copies of the body between asking and reading: about a trip to memory.
+/// The copies of the body that run between a prefetch and its read. They take
+/// about as long as a trip to memory.
 constexpr int64_t kLeadCopies = 128;
 constexpr int64_t kMaxStepsAhead = 16;
 constexpr size_t kMaxPrefetches = 4;
@@ -52,7 +53,8 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
       // One scalar from each row would cost a line each, and evict the others.
       if (!isVector && period == 1)
         return std::nullopt;
-      // Rows that are read many times must not lose their sets to the next.
+      // While the current rows are still being reread, a prefetch of the next
+      // rows could evict them, if both fall in the same cache sets.
       if (isReread && (isScratch(access.buffer) || !stride ||
                        *stride % (Target::kCacheWayBytes / bytes) == 0))
         return std::nullopt;
@@ -61,12 +63,12 @@ planPrefetch(const TileGraph &graph, const RegisterTile &tile, unsigned read) {
       return Prefetch{read, loop, ahead * covered, period};
     }
     if (loop == tile.nest.back() && !isVector) {
-      if (stride != 1 || covered != 1 || tile.stages.count > 1)
+      if (stride != 1 || covered != 1 || tile.fission.count > 1)
         return std::nullopt;
       period = Target::kCacheLineBytes / bytes;
     }
     isReread |= stride == 0 && period > 1 && bound > 2 * covered;
-    // A long run is the processor's to follow.
+    // The hardware prefetcher follows a long contiguous run by itself.
     if (stride != 0 && bound > 4 * kJumpBytes / bytes)
       return std::nullopt;
     copies =

@@ -74,7 +74,7 @@ private:
   bool crowdsCacheSet(const Access &access) const;
   Work getWork(const Access &access) const;
   Work getWork(const Node &node) const;
-  double estimateSpills(unsigned stage) const;
+  double estimateSpills(unsigned part) const;
   double estimateLatency() const;
 
   const TileGraph &graph;
@@ -167,28 +167,29 @@ Work CostModel::getWork(const Node &node) const {
 }
 
 /// The extra accesses in each innermost step for want of registers.
-double CostModel::estimateSpills(unsigned stage) const {
+double CostModel::estimateSpills(unsigned part) const {
   unsigned innermost = tile.nest.size();
   // Values that change must be stored and read again; the others only read.
   double changing = 0, fixed = 0, temporaries = 0;
   for (const Output &output : graph.outputs)
-    if (stage == 0)
+    if (part == 0)
       changing += countCopies(output.access.getLoops() | tile.laneLoop) *
                   countRegisters(graph.nodes[output.carried]);
 
-  // Interleaved copies are live together, but what they share is so briefly.
+  // The values of interleaved copies are all live at once. The operands that
+  // they share are live only briefly.
   bool interleaves =
-      tile.stages.chainLength != 0 && stage + 1 == tile.stages.count;
+      tile.fission.chainLength != 0 && part + 1 == tile.fission.count;
   if (interleaves)
     changing += countCopies(graph.getAllLoops()) *
-                static_cast<double>(tile.stages.chainValues);
+                static_cast<double>(tile.fission.chainValues);
 
   DenseSet<NodeId> counted;
   DenseSet<OperationName> expanded;
   double briefest = 0;
   for (auto [id, node] : llvm::enumerate(graph.nodes)) {
     if (node.uses == 0 || tile.getDepth(node.loops) != innermost ||
-        !tile.stages.computes(id, stage))
+        !tile.fission.computes(id, part))
       continue;
     if (isExpanded(node)) {
       // The copies that alternate each need a few registers, and the rest one.
@@ -224,7 +225,7 @@ double CostModel::estimateSpills(unsigned stage) const {
 double CostModel::estimateLatency() const {
   constexpr double kLatency = 5, kShortChain = 8;
   // A long chain overlaps little of the next step.
-  double cycles = 3 * static_cast<double>(tile.stages.chainLength);
+  double cycles = 3 * static_cast<double>(tile.fission.chainLength);
   for (const Output &output : graph.outputs) {
     LoopSet kept = output.access.getLoops();
     double chain = countCopies(~(kept | tile.laneLoop));
@@ -259,8 +260,8 @@ double CostModel::estimate() const {
     count(getWork(output.access), output.access.getLoops());
 
   double steps = countSteps(tile.nest.size());
-  for (unsigned stage : llvm::seq(tile.stages.count))
-    total.memory += estimateSpills(stage) * steps;
+  for (unsigned part : llvm::seq(tile.fission.count))
+    total.memory += estimateSpills(part) * steps;
   double cycles = std::max(
       {total.arithmetic / 2, total.memory / 2, estimateLatency() * steps});
   cycles += waits;
@@ -397,7 +398,7 @@ void TileSearch::tryTile() {
     return;
   tile.nest =
       moveToBack(tile.order, [&](unsigned loop) { return !isWhole(loop); });
-  tile.stages = planStages(graph, tile);
+  tile.fission = planFission(graph, tile);
   double cycles = CostModel(graph, target, tile).estimate();
   if (!leastCycles || cycles < *leastCycles) {
     leastCycles = cycles;

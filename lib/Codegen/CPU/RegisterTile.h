@@ -3,7 +3,7 @@
 #ifndef UNMAT_LIB_CODEGEN_CPU_REGISTERTILE_H
 #define UNMAT_LIB_CODEGEN_CPU_REGISTERTILE_H
 
-#include "Stages.h"
+#include "Fission.h"
 #include "unmat/Analysis/Target.h"
 
 namespace mlir::unmat::codegen {
@@ -31,7 +31,7 @@ struct RegisterTile {
   /// The same, but with the loops that one step covers whole first, since they
   /// leave no loop in the code.
   SmallVector<unsigned> nest;
-  Stages stages;
+  Fission fission;
 };
 
 /// Picks the tile of least estimated time that fits the registers.

@@ -40,8 +40,8 @@ private:
                function_ref<void(Value)> emitInside);
   void emitLoop(unsigned depth, Value begin, Value end, int64_t width);
   void emitMaskedLoop(unsigned depth, Value begin, Value end);
-  void emitStagedLoop(Value begin, Value end);
-  void emitStage(unsigned stage, const Span &span, Value row);
+  void emitSplitLoop(Value begin, Value end);
+  void emitPart(unsigned part, const Span &span, Value row);
   void forEachSaved(Value row,
                     function_ref<void(NodeId, const Copy &, Value)> visit);
   bool fillsLatency(unsigned loop) const;
@@ -61,11 +61,11 @@ private:
   Value stackBuffer;
   /// What each output has in registers.
   SmallVector<Slots, 0> held;
-  /// The stage that the innermost loop is building, if it has several.
-  std::optional<unsigned> currentStage;
-  /// For each node that passes between stages, a vector for each of its copies
+  /// The part that the innermost loop is building, if it has several.
+  std::optional<unsigned> currentPart;
+  /// For each node that passes between parts, a vector for each of its copies
   /// in each step of a chunk.
-  SmallVector<Value> stageBuffers;
+  SmallVector<Value> partBuffers;
 };
 
 } // namespace
@@ -89,8 +89,9 @@ bool LoopEmitter::reducesLanes(const Output &output) const {
   return tile.laneLoop & ~output.access.getLoops();
 }
 
-/// A sum is made apart from what memory holds, so its bits are the same
-/// wherever it is made, and the rounding of a long one grows by blocks.
+/// Whether a sum starts from zero, and is added to the value in memory only at
+/// the end. Its bits are then the same wherever it is computed, and the
+/// rounding error of a long sum grows with its blocks, not with its terms.
 bool LoopEmitter::startsFromZero(const Output &output) const {
   return output.accumulates && isFloatSum(graph.nodes[output.next].op) &&
          !(output.access.getLoops() & graph.reducedLoops);
@@ -162,7 +163,7 @@ void LoopEmitter::emitBody() {
   for (const Prefetch &prefetch : prefetches)
     if (prefetch.period == 1)
       step.emitPrefetch(prefetch);
-  step.emitInterleaved(currentStage);
+  step.emitInterleaved(currentPart);
   for (const Copy &copy : step.getCopies(graph.getAllLoops())) {
     auto getHeldValue = [&](size_t index) -> Value & {
       LoopSet loops = graph.outputs[index].access.getLoops() | tile.laneLoop;
@@ -171,7 +172,7 @@ void LoopEmitter::emitBody() {
     SmallVector<Value> carried;
     for (size_t index : llvm::seq(held.size()))
       carried.push_back(getHeldValue(index));
-    step.emitBody(copy, carried, currentStage);
+    step.emitBody(copy, carried, currentPart);
 
     for (auto [index, output] : llvm::enumerate(graph.outputs)) {
       Value next = step.getWide(output.next, copy);
@@ -224,8 +225,8 @@ void LoopEmitter::emitLoop(unsigned depth, Value begin, Value end,
                            int64_t width) {
   unsigned loop = tile.nest[depth];
   bool isMain = loop == tile.nest.back() && width == tile.unroll[loop];
-  if (isMain && tile.stages.count > 1)
-    return emitStagedLoop(begin, end);
+  if (isMain && tile.fission.count > 1)
+    return emitSplitLoop(begin, end);
   int64_t lanes = tile.getStep(loop);
   auto getSpan = [&](Value index) {
     return Span{index, width, {lanes, lanes, nullptr}};
@@ -285,7 +286,8 @@ void LoopEmitter::emitStaticLoop(unsigned depth, int64_t size) {
   int64_t lanes = tile.getStep(loop);
   int64_t stride = tile.unroll[loop] * lanes;
   int64_t whole = size - (size % stride);
-  // A narrow step waits for its own sums, so the last two steps are made equal.
+  // A step of few rows has too few sums to hide their latency. So the last full
+  // step and a small remainder run as two steps of about equal width.
   if (fillsLatency(loop) && whole > 0 && whole < size &&
       2 * (size - whole) <= stride) {
     int64_t left = size - whole + stride;
@@ -325,7 +327,8 @@ void LoopEmitter::emitDynamicLoop(unsigned depth, Value size) {
   if (lanes > 1) {
     if (graph.loops[loop].bound >= lanes)
       emitFullSteps(tile.unroll[loop]);
-    // These have no masked access, and LLVM branches for each lane.
+    // SSE and NEON have no masked accesses, and LLVM branches for each lane
+    // instead. So whole vectors run unmasked first.
     if (tile.unroll[loop] > 1 &&
         (target.isa == Target::Isa::SSE || target.isa == Target::Isa::NEON))
       emitFullSteps(1);
@@ -333,7 +336,9 @@ void LoopEmitter::emitDynamicLoop(unsigned depth, Value size) {
   }
   int64_t width = tile.unroll[loop];
   if (fillsLatency(loop) && width % 4 == 2) {
-    // Giving up one full step turns a remainder of two rows into fours.
+    // A step of two rows has too few sums to hide their latency. If the
+    // remainder would need one, the last full step joins the remainder, which
+    // then divides into steps of four: 6 + 2 rows run as 4 + 4.
     Value end = getEnd(width);
     Value two = arith::AndIOp::create(b, subtract(b, size, end), makeI64(b, 2));
     end = subtract(b, end, multiply(b, two, makeI64(b, width / 2)));
@@ -372,13 +377,13 @@ void LoopEmitter::emitNest(unsigned depth) {
 }
 
 //===----------------------------------------------------------------------===//
-// Stages
+// Loop fission
 //===----------------------------------------------------------------------===//
 
 /// Visits each copy of each saved node, with its place in step `row`.
 void LoopEmitter::forEachSaved(
     Value row, function_ref<void(NodeId, const Copy &, Value)> visit) {
-  for (auto [id, buffer] : llvm::zip(tile.stages.saved, stageBuffers)) {
+  for (auto [id, buffer] : llvm::zip(tile.fission.saved, partBuffers)) {
     const Node &node = graph.nodes[id];
     Value rowSize = makeI64(b, tile.countCopies(node.loops) * tile.lanes);
     Value pointer = advance(b, buffer, node.type, multiply(b, row, rowSize));
@@ -389,53 +394,53 @@ void LoopEmitter::forEachSaved(
   }
 }
 
-void LoopEmitter::emitStage(unsigned stage, const Span &span, Value row) {
+void LoopEmitter::emitPart(unsigned part, const Span &span, Value row) {
   Lanes all{tile.lanes, tile.lanes, nullptr};
   Value one = makeI64(b, 1);
   step.enter(span);
   forEachSaved(row, [&](NodeId id, const Copy &copy, Value pointer) {
-    if (tile.stages.restores(id, stage))
+    if (tile.fission.restores(id, part))
       step.define(id, copy,
                   VectorMemory(b, target, graph.nodes[id].type)
                       .load(pointer, one, all));
   });
-  if (stage == 0) {
-    currentStage = stage;
+  if (part == 0) {
+    currentPart = part;
     emitNest(tile.nest.size());
-    currentStage.reset();
+    currentPart.reset();
   } else {
-    step.emitInterleaved(stage);
+    step.emitInterleaved(part);
     for (const Copy &copy : step.getCopies(graph.getAllLoops()))
-      step.emitBody(copy, {}, stage);
+      step.emitBody(copy, {}, part);
   }
   forEachSaved(row, [&](NodeId id, const Copy &copy, Value pointer) {
-    if (tile.stages.computes(id, stage))
+    if (tile.fission.computes(id, part))
       VectorMemory(b, target, graph.nodes[id].type)
           .store(step.getWide(id, copy), pointer, one, all);
   });
   step.leave();
 }
 
-void LoopEmitter::emitStagedLoop(Value begin, Value end) {
-  const Stages &stages = tile.stages;
-  for (NodeId id : ArrayRef(stages.saved).drop_front(stageBuffers.size())) {
+void LoopEmitter::emitSplitLoop(Value begin, Value end) {
+  const Fission &fission = tile.fission;
+  for (NodeId id : ArrayRef(fission.saved).drop_front(partBuffers.size())) {
     const Node &node = graph.nodes[id];
     int64_t bytes =
         getStorageBytes(node.type) * tile.lanes * tile.countCopies(node.loops);
-    stageBuffers.push_back(
-        allocateOnStack(b, bytes * stages.chunk, target.vectorBytes));
+    partBuffers.push_back(
+        allocateOnStack(b, bytes * fission.chunk, target.vectorBytes));
   }
   unsigned loop = tile.nest.back();
   int64_t lanes = tile.getStep(loop), stride = tile.unroll[loop] * lanes;
-  emitFor(begin, end, stride * stages.chunk, [&](Value first) {
+  emitFor(begin, end, stride * fission.chunk, [&](Value first) {
     Value left =
         arith::DivUIOp::create(b, subtract(b, end, first), makeI64(b, stride));
-    Value rows = arith::MinSIOp::create(b, left, makeI64(b, stages.chunk));
-    for (unsigned stage : llvm::reverse(llvm::seq(stages.count))) {
+    Value rows = arith::MinSIOp::create(b, left, makeI64(b, fission.chunk));
+    for (unsigned part : llvm::reverse(llvm::seq(fission.count))) {
       emitFor(makeI64(b, 0), rows, 1, [&](Value row) {
         Value index = add(b, first, multiply(b, row, makeI64(b, stride)));
-        emitStage(stage, {index, tile.unroll[loop], {lanes, lanes, nullptr}},
-                  row);
+        emitPart(part, {index, tile.unroll[loop], {lanes, lanes, nullptr}},
+                 row);
       });
     }
   });

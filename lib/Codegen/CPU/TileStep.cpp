@@ -164,15 +164,15 @@ void TileStep::define(NodeId id, const Copy &copy, Value value) {
 }
 
 /// Nodes without operands wait for their first user, which spares registers.
-bool TileStep::isDue(NodeId id, std::optional<unsigned> stage) const {
+bool TileStep::isDue(NodeId id, std::optional<unsigned> part) const {
   const Node &node = graph.nodes[id];
   return node.uses != 0 && !node.operands.empty() &&
-         (!stage || tile.stages.computes(id, *stage));
+         (!part || tile.fission.computes(id, *part));
 }
 
-void TileStep::emitInterleaved(std::optional<unsigned> stage) {
-  for (NodeId id : tile.stages.interleaved) {
-    if (!isDue(id, stage))
+void TileStep::emitInterleaved(std::optional<unsigned> part) {
+  for (NodeId id : tile.fission.interleaved) {
+    if (!isDue(id, part))
       continue;
     const Node &node = graph.nodes[id];
     SmallVector<Copy, 0> copies = getCopies(node.loops);
@@ -187,11 +187,11 @@ void TileStep::emitInterleaved(std::optional<unsigned> stage) {
 }
 
 void TileStep::emitBody(const Copy &copy, ArrayRef<Value> carried,
-                        std::optional<unsigned> stage) {
+                        std::optional<unsigned> part) {
   for (auto [output, value] : llvm::zip(graph.outputs, carried))
     define(output.carried, copy, value);
   for (NodeId id : llvm::seq<NodeId>(graph.nodes.size()))
-    if (isDue(id, stage))
+    if (isDue(id, part))
       get(id, copy);
 }
 

@@ -44,13 +44,13 @@ public:
   Lanes getLanes(const Copy &copy) const;
 
   /// Builds the live nodes of `copy`, given what each output holds: those of
-  /// one stage, or all.
+  /// one part, or all.
   void emitBody(const Copy &copy, ArrayRef<Value> carried,
-                std::optional<unsigned> stage);
-  /// Supplies a node that an earlier stage built.
+                std::optional<unsigned> part);
+  /// Supplies a node that an earlier part built.
   void define(NodeId id, const Copy &copy, Value value);
   /// Builds the nodes that are interleaved, each for all copies in turn.
-  void emitInterleaved(std::optional<unsigned> stage);
+  void emitInterleaved(std::optional<unsigned> part);
   /// A node that is built, as a vector unless the tile is scalar.
   Value getWide(NodeId id, const Copy &copy);
 
@@ -75,7 +75,7 @@ private:
   };
 
   Scope &moveToScope(LoopSet loops);
-  bool isDue(NodeId id, std::optional<unsigned> stage) const;
+  bool isDue(NodeId id, std::optional<unsigned> part) const;
   Value get(NodeId id, const Copy &copy);
   Value getOperand(const Node &user, NodeId id, const Copy &copy);
   Value emitNode(NodeId id, const Copy &copy);

@@ -98,7 +98,8 @@ void VectorMemory::storeScalar(Value value, Value pointer) {
 // One vector
 //===----------------------------------------------------------------------===//
 
-/// Only AVX-512 masks for free.
+/// Whether to access `lanes` as a shorter vector instead of under a mask. Only
+/// AVX-512 has masks that cost nothing.
 bool VectorMemory::prefersShortVector(const Lanes &lanes) const {
   return !lanes.mask || (lanes.leading && target.isa != Target::Isa::AVX512);
 }
@@ -129,7 +130,7 @@ bool VectorMemory::isShortStride(Value stride) {
 }
 
 /// `lanes`, each followed by `stride` - 1 that take no part.
-Lanes VectorMemory::spread(const Lanes &lanes, int64_t stride) {
+Lanes VectorMemory::spaceOut(const Lanes &lanes, int64_t stride) {
   Value none = makeMask(b, lanes.count, [](int64_t) { return false; });
   int64_t count = lanes.count * stride;
   return {count, std::nullopt,
@@ -164,7 +165,8 @@ Value VectorMemory::load(Value pointer, Value stride, const Lanes &lanes) {
   if (!isShortStride(stride))
     return gather(pointer, makeOffsets(stride, lanes.count), lanes);
   if (!lanes.mask) {
-    // Two vectors that overlap by one element end at the last lane's.
+    // The two loads overlap by one element, so that the second ends at the last
+    // lane's element and reads nothing beyond it.
     int64_t last = lanes.count - 1;
     Value low = loadAdjacent(pointer, lanes);
     Value high =
@@ -173,7 +175,7 @@ Value VectorMemory::load(Value pointer, Value stride, const Lanes &lanes) {
       return 2 * lane > last ? 2 * lane + 1 : 2 * lane;
     }));
   }
-  Value wide = loadAdjacent(pointer, spread(lanes, 2));
+  Value wide = loadAdjacent(pointer, spaceOut(lanes, 2));
   return fromStorage(shuffle(b, wide, wide, lanes.count,
                              [](int64_t lane) { return 2 * lane; }));
 }
@@ -186,7 +188,7 @@ void VectorMemory::store(Value value, Value pointer, Value stride,
   if (isShortStride(stride)) {
     Value wide = shuffle(b, value, value, 2 * lanes.count,
                          [](int64_t lane) { return lane / 2; });
-    return storeAdjacent(wide, pointer, spread(lanes, 2));
+    return storeAdjacent(wide, pointer, spaceOut(lanes, 2));
   }
   Value pointers =
       advance(b, pointer, element, makeOffsets(stride, lanes.count));
@@ -242,10 +244,10 @@ SmallVector<Value> VectorMemory::loadTransposed(Value pointer, Value stride,
   for (int64_t first = 0; first < width; first += size) {
     SmallVector<Value> blocks;
     for (int64_t index : llvm::seq(size)) {
-      SmallVector<Value> pieces;
+      SmallVector<Value> segments;
       for (int64_t row = index; row < lanes.count; row += size)
-        pieces.push_back(slice(b, rows[row], first, size));
-      blocks.push_back(concatenate(b, std::move(pieces)));
+        segments.push_back(slice(b, rows[row], first, size));
+      blocks.push_back(concatenate(b, std::move(segments)));
     }
     columns.append(transposeBlocks(b, std::move(blocks)));
   }
@@ -269,9 +271,9 @@ void VectorMemory::storeTransposed(ArrayRef<Value> vectors, Value pointer,
   for (int64_t row : llvm::seq(*lanes.leading)) {
     Value start = getRow(pointer, stride, row);
     for (int64_t first = 0; first < width; first += size) {
-      Value piece = slice(b, blocks[first + (row % size)], row - (row % size),
-                          std::min(size, width - first));
-      LLVM::StoreOp::create(b, piece,
+      Value segment = slice(b, blocks[first + (row % size)], row - (row % size),
+                            std::min(size, width - first));
+      LLVM::StoreOp::create(b, segment,
                             advance(b, start, element, makeI64(b, first)),
                             getAlignment());
     }

@@ -54,7 +54,7 @@ private:
   VectorType getVectorType(int64_t lanes) const;
   unsigned getAlignment() const { return getStorageBytes(element); }
   Value getMask(const Lanes &lanes);
-  Lanes spread(const Lanes &lanes, int64_t stride);
+  Lanes spaceOut(const Lanes &lanes, int64_t stride);
   bool prefersShortVector(const Lanes &lanes) const;
   Value loadAdjacent(Value pointer, const Lanes &lanes);
   void storeAdjacent(Value value, Value pointer, const Lanes &lanes);

@@ -42,7 +42,9 @@ static bool readsOnce(linalg::LinalgOp tile, OpOperand &output) {
          });
 }
 
-/// The fill that `tile` can start `output` from in registers, or null.
+/// The `linalg.fill` of `output` that precedes `tile`, or null. Its value
+/// becomes the starting value of the tile's registers, so that the output is
+/// neither filled nor loaded.
 static linalg::FillOp findFill(linalg::LinalgOp tile, OpOperand &output) {
   constexpr int kMaxDistance = 64;
   Operation *op = tile->getPrevNode();
@@ -76,7 +78,7 @@ static void enclose(Operation *op) {
 static void describe(const RegisterTile &tile, Location loc) {
   InFlightDiagnostic remark = emitRemark(loc);
   remark << "unrolled [" << tile.unroll << "], lanes " << tile.lanes
-         << ", stages " << tile.stages.count;
+         << ", fission parts " << tile.fission.count;
 }
 
 /// Replaces `op`. Loads are hoisted, so its code runs only if no loop is empty;
@@ -200,7 +202,8 @@ struct VectorizeTilesPass
       if (failed(checkTile(cast<linalg::LinalgOp>(op))))
         return failure();
     Slabs slabs(root, target);
-    // Last first, so that a tile finds the fill before it intact.
+    // Ops are vectorised last first, so that the fill before a tile is still a
+    // `linalg.fill` when the tile looks for it.
     while (!pending.empty())
       if (failed(vectorize(cast<linalg::LinalgOp>(pending.pop_back_val()),
                            target, slabs, remarks, pending)))

@@ -42,7 +42,7 @@ Value codegen::subtract(Emitter &b, Value lhs, Value rhs) {
 }
 
 Value codegen::multiply(Emitter &b, Value lhs, Value rhs) {
-  // The folder looks for 0 and 1 on the right.
+  // `arith.muli` folds a constant 0 or 1 only as its right operand.
   if (getConstantIntValue(lhs))
     std::swap(lhs, rhs);
   return b.createOrFold<arith::MulIOp>(lhs, rhs);

@@ -21,7 +21,8 @@ LogicalResult codegen::checkTile(linalg::LinalgOp op) {
   return success();
 }
 
-/// No arithmetic traps in the end, so even that in a branch may move.
+/// Compiled arithmetic never traps, so even an op inside a branch may be
+/// hoisted.
 void codegen::hoistInvariants(linalg::LinalgOp tile) {
   auto isOutside = [&](Value value) {
     return !tile->isAncestor(value.getParentBlock()->getParentOp());

@@ -92,7 +92,8 @@ FailureOr<bool> codegen::yieldInPlace(ModuleOp module) {
 }
 
 void codegen::hoistSizes(ModuleOp module) {
-  // No arithmetic traps in the end, so it may run where it would not have.
+  // Compiled arithmetic never traps, so it may be hoisted out of a loop that
+  // runs no step.
   auto isSize = [](Operation *op, Region *) {
     return op->getNumRegions() == 0 &&
            (isMemoryEffectFree(op) || isa<cf::AssertOp>(op));

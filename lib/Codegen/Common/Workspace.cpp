@@ -55,7 +55,8 @@ static Value multiplyChecked(Emitter &b, Value lhs, Value rhs) {
 }
 
 static Value addChecked(Emitter &b, Value lhs, Value rhs) {
-  // A sum is less than one term exactly when the other is negative.
+  // Without overflow, a sum is less than one of its terms exactly when the
+  // other term is negative.
   Value sum = add(b, lhs, rhs);
   auto isLess = [&](Value first, Value second) {
     return b.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::slt, first,
@@ -135,7 +136,7 @@ struct Buffer {
 };
 
 /// An op of the function's body that uses buffers.
-struct Step {
+struct WorkspaceStep {
   Operation *op;
   SmallVector<std::pair<Operation *, Buffer *>> casts;
   SmallVector<Buffer *> born, dying;
@@ -212,8 +213,8 @@ void TwoStacks::makeRoom(Value bytes) {
 }
 
 void TwoStacks::push(Buffer &buffer) {
-  // Best is on a buffer that dies with it or just after; failing that, on one
-  // that leaves a gap for the shortest time.
+  // The best stack is one whose top buffer dies with `buffer` or just after it.
+  // Failing that, it is the one whose top leaves a gap for the shortest time.
   auto rank = [&](const Stack &stack) {
     if (stack.buffers.empty())
       return std::pair(false, std::numeric_limits<size_t>::max());
@@ -240,10 +241,10 @@ void TwoStacks::remove(Buffer &buffer) {
 
 /// Buffers may move between steps, so no address may outlive the op that holds
 /// its cast.
-static SmallVector<Step, 0> findSteps(Block &body,
-                                      ArrayRef<memref::AllocOp> allocs,
-                                      MutableArrayRef<Buffer> buffers) {
-  SmallVector<Step, 0> steps;
+static SmallVector<WorkspaceStep, 0>
+findSteps(Block &body, ArrayRef<memref::AllocOp> allocs,
+          MutableArrayRef<Buffer> buffers) {
+  SmallVector<WorkspaceStep, 0> steps;
   DenseMap<Operation *, size_t> positions;
   for (Operation &op : body) {
     positions[&op] = steps.size();
@@ -268,11 +269,11 @@ Value codegen::placeShared(Emitter &b, ArrayRef<memref::AllocOp> allocs,
   SmallVector<Buffer, 0> buffers;
   for (memref::AllocOp alloc : allocs)
     buffers.push_back({emitByteCount(b, alloc), 0, 0});
-  SmallVector<Step, 0> steps =
+  SmallVector<WorkspaceStep, 0> steps =
       findSteps(*b.getInsertionBlock(), allocs, buffers);
 
   Value live = makeI64(b, 0), peak = live;
-  for (const Step &step : steps) {
+  for (const WorkspaceStep &step : steps) {
     for (Buffer *buffer : step.born)
       live = addChecked(b, live, buffer->bytes);
     if (!step.born.empty())
@@ -283,7 +284,7 @@ Value codegen::placeShared(Emitter &b, ArrayRef<memref::AllocOp> allocs,
 
   OpBuilder::InsertionGuard guard(b);
   TwoStacks stacks(b, workspace, peak);
-  for (Step &step : steps) {
+  for (WorkspaceStep &step : steps) {
     b.setInsertionPoint(step.op);
     // All are in one array, so their addresses break ties in a fixed way.
     llvm::sort(step.born, [](Buffer *lhs, Buffer *rhs) {

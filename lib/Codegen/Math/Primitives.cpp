@@ -159,8 +159,8 @@ Pair exactSum(Real a, Real b) {
 
 /// Veltkamp's split. It rounds, so both parts fit in half the precision.
 static Pair splitEvenly(Real x) {
-  Real spread = x * x.pick(0x1p12 + 1, 0x1p27 + 1);
-  Real high = spread - (spread - x);
+  Real scaled = x * x.pick(0x1p12 + 1, 0x1p27 + 1);
+  Real high = scaled - (scaled - x);
   return {high, x - high};
 }
 

@@ -12,7 +12,7 @@ namespace mlir::unmat {
 class Generic {
 public:
   /// The op loops over `domain`, reducing `reduced` in that order, with `lanes`
-  /// innermost. Stages that it reads are among `buffers`.
+  /// innermost. Buffered nodes that it reads are among `buffers`.
   Generic(Tiles &tiles, AxisSet domain, ArrayRef<int> reduced, int lanes,
           ArrayRef<const Buffer *> buffers, Fixed fixed = {});
 

@@ -50,7 +50,7 @@ public:
                                   : getDestination(*store).front();
     });
     ValueRange results =
-        nest.rotates() ? emitPhases(counts, starts) : emitTasks(counts, starts);
+        nest.rotates() ? emitRounds(counts, starts) : emitTasks(counts, starts);
     magnitudes.emit();
     return llvm::map_to_vector(
         nest.group.roots, [&](const Group::Root &root) -> Value {
@@ -97,17 +97,17 @@ private:
                                    store.type);
   }
 
-  ValueRange emitPhases(ArrayRef<OpFoldResult> counts, ValueRange starts) {
+  ValueRange emitRounds(ArrayRef<OpFoldResult> counts, ValueRange starts) {
     Value zero = arith::ConstantIndexOp::create(builder, 0);
     Value one = arith::ConstantIndexOp::create(builder, 1);
-    phases = scf::ForOp::create(builder, zero,
+    rounds = scf::ForOp::create(builder, zero,
                                 materialize(builder, countTiles(nest.rotating)),
                                 one, starts);
-    builder.setInsertionPointToStart(phases.getBody());
+    builder.setInsertionPointToStart(rounds.getBody());
     scf::YieldOp::create(builder,
-                         emitTasks(counts, phases.getRegionIterArgs()));
-    builder.setInsertionPointAfter(phases);
-    return phases.getResults();
+                         emitTasks(counts, rounds.getRegionIterArgs()));
+    builder.setInsertionPointAfter(rounds);
+    return rounds.getResults();
   }
 
   Value emitAtomicTasks(ArrayRef<OpFoldResult> counts) {
@@ -138,9 +138,9 @@ private:
     if (!nest.rotates())
       return;
     OpFoldResult turn =
-        compute<arith::AddIOp>(builder, chunk, phases.getInductionVar());
+        compute<arith::AddIOp>(builder, chunk, rounds.getInductionVar());
     enterTile(nest.rotating,
-              compute<arith::RemUIOp>(builder, turn, phases.getUpperBound()));
+              compute<arith::RemUIOp>(builder, turn, rounds.getUpperBound()));
   }
 
   ValueRange emitTasks(ArrayRef<OpFoldResult> counts, ValueRange outputs) {
@@ -228,7 +228,7 @@ private:
   Tiles tiles;
   Magnitudes magnitudes;
   OpFoldResult chunkLength, chunkEnd;
-  scf::ForOp phases;
+  scf::ForOp rounds;
 };
 
 } // namespace

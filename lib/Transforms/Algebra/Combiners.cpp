@@ -10,7 +10,8 @@ using namespace mlir::unmat::algebra;
 
 Expr algebra::getIdentity(ExprBuilder &builder, const Formula &formula) {
   Type type = formula.getType();
-  // These two may be complex, which only the builder can express.
+  // A sum or a product may be complex, and only the builder can make a complex
+  // constant.
   if (formula.combiner == Combiner::Sum)
     return builder.number(0, type);
   if (formula.combiner == Combiner::Product)

@@ -77,8 +77,8 @@ void ExprBuilder::keepOwnPositions(Formula &formula) {
   }
 }
 
-/// Returns what a plain reduction equals if that is none, and otherwise drops
-/// what does not affect it.
+/// If `formula` needs no reduction after all, returns the expression that it
+/// equals. Otherwise drops from it what does not affect the result.
 Expr ExprBuilder::simplifyReduction(Formula &formula) {
   Type type = formula.getType();
   ArrayRef<Expr> operands = formula.operands;

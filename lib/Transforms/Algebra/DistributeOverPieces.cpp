@@ -139,8 +139,9 @@ StringRef Distributor::findObstacle(const Formula &formula,
   if (joined.pieces.size() > budget)
     return "it has too many pieces";
   bool isDense = 2 * estimateContent(joined.atom, 0) > size;
-  // The other copies must be cut in the same way, whatever their sizes, and
-  // they see no pieces in a result that they read from memory.
+  // All copies of a pinned sum must be cut alike, to keep the same bits. So the
+  // choice may not depend on sizes, and a concatenation that is a result is not
+  // cut, since another copy may read it whole from memory.
   if (hasCopies(formula.pin) && formula.roundsTerms() &&
       llvm::is_contained(formula.reduced, joined.index) &&
       (isDense || uses.lookup(joined.atom->source).isOutput))
@@ -149,7 +150,8 @@ StringRef Distributor::findObstacle(const Formula &formula,
                   result * count > size))
     return "its pieces are dense, so little would be saved";
 
-  // Whatever is sliced or concatenated must be stored.
+  // Distributing slices the other operands and concatenates the results, and
+  // both must then be stored.
   double affordable = std::max(size, kLargeElements);
   if (!llvm::is_contained(formula.reduced, joined.index) && result > affordable)
     return "the results for its pieces would have to be stored";

@@ -128,7 +128,8 @@ std::optional<Delta> Eliminator::matchDelta(Expr condition, bool isNegated,
   return solve(lhs, graph.toPosition(condition->operands[1]), reduced);
 }
 
-/// `factor` where a delta in it, of `kind` or a better one, holds. Or null.
+/// Finds in `factor` a delta of `kind` or of a better kind, and returns what
+/// `factor` equals where that delta holds. Null if there is none.
 Expr Eliminator::removeDelta(Expr factor, ArrayRef<Expr> reduced,
                              Delta::Kind kind, std::optional<Delta> &delta) {
   Expr rest = search.run(factor, [&](Expr node, bool isNegated) -> Expr {
@@ -140,7 +141,8 @@ Expr Eliminator::removeDelta(Expr factor, ArrayRef<Expr> reduced,
   if (!rest || !delta->position->readsData)
     return rest;
 
-  // The position leaves the branches around it, so its reads take them along.
+  // The position moves out of the branches that guarded its reads of data, so
+  // it gets those guards itself.
   for (const Masked &mask : search.masks)
     if (mask.isBranch)
       delta->position = graph.branch(mask.getMask(graph), delta->position,
@@ -183,7 +185,8 @@ Expr Eliminator::applyDelta(Formula formula, unsigned operand,
   for (auto [place, factor] : llvm::enumerate(formula.operands)) {
     if (place != operand && !factor->uses(delta.index))
       continue;
-    // A read at a computed position would hide another delta.
+    // Exposes any other delta in this factor first, since it could not be found
+    // once the factor is read at a computed position.
     if (Expr exposed = exposeDelta(factor, formula.reduced))
       factor = exposed;
     factor = graph.branch(
@@ -359,7 +362,8 @@ Expr Eliminator::eliminate(const Formula &formula) {
       return applyDelta(rest, operand, *delta);
     }
   }
-  // Another copy may read the scatter or the addition from memory.
+  // Another copy of this sum may read the scatter or the addition from memory,
+  // and would then have other bits than a rewritten sum.
   if (hasCopies(formula.pin))
     return nullptr;
   for (unsigned operand : llvm::seq(formula.operands.size())) {

@@ -27,7 +27,7 @@ static constexpr double kPagedSparsity = 64;
 /// A value this many times the largest result decides the program's memory.
 static constexpr double kMinGrowth = 4;
 
-static Formula spread(Graph &graph, Formula formula) {
+static Formula expandToSearch(Graph &graph, Formula formula) {
   ArrayRef<Expr> operands = formula.operands;
   Exprs placed = std::exchange(formula.placed, {});
   Expr term = graph.multiply(operands.drop_back(placed.size()));
@@ -107,7 +107,7 @@ static std::optional<Formula> stream(Graph &graph, const Definition &scatter) {
   }
   graph.remark(scatter.loc, "never built: each element of this scatter "
                             "searches the few terms of its row");
-  return spread(graph, scatter);
+  return expandToSearch(graph, scatter);
 }
 
 void algebra::expandScatters(Graph &graph) {

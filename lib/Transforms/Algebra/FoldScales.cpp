@@ -33,7 +33,7 @@ private:
   }
   Expr scale(Expr expr, double factor);
   Expr scaleOperand(Expr sum);
-  /// What was `old`, at its location.
+  /// Defines `formula` as the replacement of `old`, with the location of `old`.
   Expr replace(Expr old, const Formula &formula);
 
   Graph &graph;
@@ -61,7 +61,7 @@ Expr BaseChanger::scaleOperand(Expr sum) {
   if (!isPrivate(sum) || !graph.isWhole(sum))
     return nullptr;
   Formula formula = graph.expand(sum);
-  // An operand that is scaled already takes the factor for nothing.
+  // An operand that is already scaled absorbs the factor at no cost.
   auto getCost = [&](Expr operand) {
     return matchScaled(operand) ? 0 : graph.estimate(operand->indices);
   };

@@ -11,8 +11,8 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
-/// The most binary places by which a constant that moves may shrink a value. It
-/// could cost digits only to values that near the end of the range.
+/// A constant is moved only if that shrinks a value by at most this many binary
+/// places. Only values that close to underflow can then lose digits.
 static constexpr int kMaxScaleExponent = 24;
 
 /// Whether `statistic` reduces `terms` by `combiner`, apart from the constant
@@ -163,8 +163,10 @@ static Expr getCountBound(Graph &graph, ArrayRef<Expr> indices) {
   return graph.apply<arith::BitcastOp>(bits, types.getF32Type());
 }
 
-/// The first factor has the exponentials. Each is at most 1, where the weights
-/// summed to 1, so another factor is divided by their number meanwhile.
+/// Sums first, and divides by `divisor` afterwards. The first factor has the
+/// exponentials, which may add up to their count where the weights added up to
+/// 1. So that the sum cannot overflow, another factor is scaled down by that
+/// count until the division.
 Expr Fuser::sumBeforeDividing(Expr divisor) {
   Type type = divisor->type;
   Exprs inner = subtract(sum.reduced, divisor->indices);

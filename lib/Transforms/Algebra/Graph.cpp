@@ -82,7 +82,7 @@ void Graph::rewrite(
     function_ref<Exprs(const Formula &)> after) {
   DenseMap<const Definition *, Formula> formulas;
   DenseSet<const Definition *> untouched;
-  // Only for the definitions that change.
+  // The new results of each definition that has changed.
   DenseMap<const Definition *, Exprs> results;
   // A formula may read the definition that it replaces, and gets the old one.
   auto update = [&](auto &self, Expr expr) -> Expr {
@@ -120,7 +120,8 @@ void Graph::rewrite(
     else if (!untouched.contains(definition) ||
              formula.operands != definition->operands)
       results[definition] = define(formula);
-    // Whatever stands for a pinned value decides the same things.
+    // The replacement of a pinned value feeds the same decisions, so it is
+    // pinned too.
     for (Expr result : results.lookup(definition))
       if (result->source)
         result->source->raisePin(std::min(definition->pin, Pin::Pinned));

@@ -36,7 +36,8 @@ Operation *algebra::gatherPrologue(Block &block) {
                    llvm::none_of(op.getOperands(), [&](Value operand) {
                      return later.contains(operand.getDefiningOp());
                    });
-    // What follows a check that stays may rely on it.
+    // No op moves above a check that cannot move itself, since the op may rely
+    // on it.
     if (!canMove && isa<RequireOp>(op))
       return end;
     if (!canMove) {
@@ -137,7 +138,8 @@ void Importer::run() {
     if (!canImport(&op))
       continue;
     graph.ops.push_back(&op);
-    // An extent that is needed again is then the value that the program has.
+    // Registers the op's extents, so that export reuses the program's own
+    // values for them.
     for (Value extent : cast<CoreOp>(op).getDynamicExtents())
       graph.extent(OpFoldResult(extent));
   }

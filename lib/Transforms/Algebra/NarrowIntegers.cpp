@@ -23,7 +23,8 @@ class IntegerNarrower {
 public:
   explicit IntegerNarrower(Graph &graph)
       : graph(graph), type(IntegerType::get(graph.loc.getContext(), 32)) {
-    // In this order, no search goes beyond one definition.
+    // Producers come first, so each search finds the ranges of its sources
+    // cached, and does not recurse beyond one definition.
     for (const Definition *definition : graph.getDefinitions())
       if (definition->isMap() && definition->getType().isInteger(64))
         std::ignore = findRange(definition->operands.front());

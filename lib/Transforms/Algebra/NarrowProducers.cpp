@@ -172,7 +172,8 @@ Pin Narrower::choosePin(const Definition *definition) {
   if (pin != Pin::Free)
     return pin == Pin::Copied && definition->pin != Pin::Pinned ? pin
                                                                 : Pin::Repeated;
-  // A pin would keep a product that no reader needs whole from its cheap order.
+  // A product that no reader needs whole gets no pin, since a pin would keep it
+  // from being reassociated into a cheaper order.
   auto isWhole = [&](Expr read) {
     return read->source == definition && graph.isWhole(read);
   };

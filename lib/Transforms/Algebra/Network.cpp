@@ -28,7 +28,8 @@ static bool widensToF64(Expr body) {
   return body->is<arith::ExtFOp>() && body->type.isF64();
 }
 
-/// Merging a value computes it anew, with other bits.
+/// Whether `definition` may join a network. Merging computes it anew, with
+/// other bits, so a pinned one may not.
 static bool canMerge(const Definition *definition) {
   Expr body = definition->operands.front();
   return !definition->isPinned() &&
@@ -211,7 +212,8 @@ bool Collector::mayMerge(Expr factor) const {
   // digits that a wider type has.
   if (source->isSum())
     return expanded < (isWidened ? 2 : 1);
-  // No one scale suits all the elements of a divisor.
+  // Without a wider type, factors are scaled to stay in range. No one scale
+  // suits all elements of a divisor, so only a scalar divisor may merge.
   Expr body = source->operands.front();
   return isWidened || !body->is<arith::DivFOp>() ||
          body->operands[1]->indices.empty();
@@ -288,7 +290,8 @@ std::optional<Addition> algebra::matchAddition(Graph &graph, const UseMap &uses,
                                                size_t place) {
   constexpr size_t kMaxAddends = 4;
   auto [sum, divides] = network.factors[place];
-  // The expansion of a square cancels.
+  // An addition that is squared is not multiplied out, since the terms of the
+  // expansion would cancel.
   auto isSame = [&](const Factor &other) { return other.value == sum; };
   if (divides || !readsAddition(graph, sum) ||
       llvm::count_if(network.factors, isSame) > 1)

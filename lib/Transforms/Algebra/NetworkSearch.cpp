@@ -12,8 +12,8 @@ using namespace mlir::unmat::algebra;
 static constexpr size_t kMaxFactors = 256;
 /// How many choices are tried one by one.
 static constexpr size_t kMaxChoices = 4;
-/// The gain that it takes to compute a shared sum again. The cost is only a
-/// model.
+/// A shared sum is computed again only if that is this many times cheaper. The
+/// margin allows for errors in the cost model.
 static constexpr double kClearGain = 1.5;
 /// How many additions of a network are tried, and how many of them at once.
 static constexpr size_t kMaxAdditions = 2;
@@ -72,7 +72,8 @@ Candidate NetworkSearch::choose(const Definition &root, size_t maxFactors,
     return chosen.contains(choice);
   };
   Network base = collect(isChosen, maxFactors);
-  // Choices may not make a small search large.
+  // Merging the optional definitions may not turn a small search into a large
+  // one.
   size_t limit = std::max(base.factors.size() + 2, kMaxExactOperands);
   Network all = collect([](const Definition *) { return true; }, limit);
 

@@ -13,7 +13,8 @@ using namespace mlir::unmat::algebra;
 /// The gain that it takes to distribute over an addition, or to give up the
 /// canonical order of integers for the written one.
 static constexpr double kOrderOfMagnitude = 10;
-/// A new order of floats has half the lanes, or else a pass to find its scales.
+/// Reordered floats cost this much more: they are computed in a wider type,
+/// with half the lanes, or else need a pass that finds their scales.
 static constexpr double kPrecisionCost = 2;
 /// The multiply-adds that take about as long as the call of a function.
 static constexpr double kNegligibleCost = 1 << 21;
@@ -73,7 +74,8 @@ static bool mayLoseSign(const Definition &root, const Network &network) {
 bool Reassociator::beatsWritten(const Definition &root,
                                 const Candidate &candidate) {
   const Network &network = candidate.network;
-  // Only a greedy search can miss the written order.
+  // An exact search is never worse than the written order, but a greedy one may
+  // be.
   if (root.getType().isIntOrIndex())
     return network.factors.size() <= kMaxExactOperands ||
            candidate.order.cost <= network.writtenCost * kOrderOfMagnitude;
@@ -194,7 +196,8 @@ Expr Reassociator::reorder(const Definition &root) {
     if (network.writtenCost >= kLargeElements)
       graph.remark(root.loc, "this sum of products keeps its written order: no "
                              "other is cheaper at the precision that it needs");
-    // A part of a long network is searched again only if something is to gain.
+    // If reordering a long network gains little, its parts are not searched
+    // again.
     if (network.factors.size() > kMaxExactOperands &&
         (isTooWide(*whole) || whole->order.cost >= network.writtenCost / 2))
       settled.insert_range(network.merged);

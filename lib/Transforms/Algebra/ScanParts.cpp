@@ -159,7 +159,8 @@ Expr ScanPart::reduceUpTo(Expr end, bool includesEnd, Expr guard) const {
 
 /// `position` is `index`, or minus that if `isMirrored`, plus a constant.
 Expr ScanPart::scanAlong(Expr index, bool isMirrored, Expr guard) const {
-  // An element that is read needs the terms of those that are not.
+  // An element of the scan also needs the terms at positions that are not read,
+  // so a guard along `index` cannot mask the terms.
   Expr counts = guard;
   if (guard->uses(index)) {
     guard = findInRange();
@@ -178,7 +179,8 @@ Expr ScanPart::scanAlong(Expr index, bool isMirrored, Expr guard) const {
   Expr first = runsBack ? builder.add(index->extent, builder.position(-1))
                         : builder.position(0);
   Expr start = builder.substitute(position, index, first);
-  // A long sum restarts at fixed positions, which must not move.
+  // A long sum starts a new block at fixed positions. Shifting or reversing the
+  // scan would move those, and change its bits.
   bool isInBlocks = scan.combiner != Combiner::Product &&
                     length->getInteger().value_or(INT64_MAX) >= kSumBlock;
   if (keepsOrder() && isInBlocks && (isReversed || position != index))

@@ -106,7 +106,8 @@ static void visitAncestors(Graph &graph, ArrayRef<Expr> values, double large,
     auto [definition, isReduced] = queue[next];
     bool reduces = graph.estimate(definition->getKept()) < large &&
                    graph.estimate(definition->getIndices()) >= large;
-    // What lies behind a reduction is finished before that one starts.
+    // The inputs of a reduction are finished before it starts, so the search
+    // does not go on through the small values behind one.
     if (!isReduced || graph.estimate(definition->getKept()) >= large)
       add(definition->operands, isReduced || reduces);
   }

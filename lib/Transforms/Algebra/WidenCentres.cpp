@@ -39,7 +39,8 @@ void algebra::widenCentres(Graph &graph) {
   graph.rewriteFromOutputs(
       [&](const Definition &sum) -> std::optional<Formula> {
         Type type = sum.getType();
-        // Another copy of a repeated sum may have no such reader.
+        // A sum with copies is not widened: another copy may feed no such
+        // difference, and would stay in f32 with other bits.
         if (!centres.contains(&sum) || !type.isF32() || hasCopies(sum.pin))
           return std::nullopt;
         graph.remark(sum.loc, "this sum is taken in f64, since its mean is "

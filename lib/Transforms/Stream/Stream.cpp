@@ -195,7 +195,7 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
     return success();
   }
 
-  /// Outlives a run, since --unmat-to-linalg makes one for each piece.
+  /// Outlives a run, since --unmat-to-linalg makes one for each region.
   TilingCache tilings;
 };
 

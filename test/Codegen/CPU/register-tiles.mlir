@@ -18,7 +18,7 @@ func.func @product(%a: memref<48x100xf32>, %b: memref<100x64xf32>, %c: memref<48
   scf.forall (%task) in (2) {
     %zero = arith.constant 0.0 : f32
     linalg.fill ins(%zero : f32) outs(%c : memref<48x64xf32>)
-    // expected-remark @below {{unrolled [6, 1, 4], lanes 16, stages 1}}
+    // expected-remark @below {{unrolled [6, 1, 4], lanes 16, fission parts 1}}
     linalg.generic {indexing_maps = [#ik, #kj, #ij],
                     iterator_types = ["parallel", "reduction", "parallel"]}
         ins(%a, %b : memref<48x100xf32>, memref<100x64xf32>) outs(%c : memref<48x64xf32>) {
@@ -38,7 +38,7 @@ func.func @product(%a: memref<48x100xf32>, %b: memref<100x64xf32>, %c: memref<48
 // CHECK-COUNT-4: math.exp2
 // CHECK-NOT: math.exp2
 func.func @shared_values(%a: memref<16xf32>, %b: memref<2x96xf32>, %c: memref<2x16xf32>) {
-  // expected-remark @below {{unrolled [2, 4, 1], lanes 16, stages 1}}
+  // expected-remark @below {{unrolled [2, 4, 1], lanes 16, fission parts 1}}
   linalg.generic {indexing_maps = [affine_map<(i, k, j) -> (j)>, #ik, #ij],
                   iterator_types = ["parallel", "reduction", "parallel"]}
       ins(%a, %b : memref<16xf32>, memref<2x96xf32>) outs(%c : memref<2x16xf32>) {

@@ -39,10 +39,10 @@ static void describe(const Kernel &kernel) {
       << inRegisters << " in registers and " << fetched << " fetched ahead";
   for (const Tile &tile : kernel.tiles) {
     SmallVector<int64_t> lengths, threads, unrolled;
-    for (auto [loop, spread] : llvm::enumerate(tile.spreads)) {
+    for (auto [loop, layout] : llvm::enumerate(tile.layouts)) {
       lengths.push_back(tile.getLength(loop));
-      threads.push_back(1 << llvm::popcount(spread.getThreadMask()));
-      unrolled.push_back(spread.countOwn(
+      threads.push_back(1 << llvm::popcount(layout.getThreadMask()));
+      unrolled.push_back(layout.countOwn(
           tile.isWhole(loop) ? lengths.back() : tile.spans[loop]));
     }
     emitRemark(tile.op->getLoc())
@@ -62,7 +62,7 @@ static LogicalResult distribute(scf::ForallOp tasks, const Target &target,
   Kernel kernel;
   if (failed(kernel.analyze(tasks)))
     return failure();
-  chooseSpreads(kernel, target);
+  chooseThreadLayouts(kernel, target);
   if (failed(placeInSharedMemory(kernel, target)))
     return failure();
   llvm::for_each(kernel.tiles, chooseUnrolling);

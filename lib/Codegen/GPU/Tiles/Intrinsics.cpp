@@ -11,20 +11,21 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::simt;
 
-Launch simt::createLaunch(Emitter &b, Value blocks, int64_t threads,
-                          int64_t sharedBytes) {
+LaunchValues simt::createLaunch(Emitter &b, Value blocks, int64_t threads,
+                                int64_t sharedBytes) {
   Value one = arith::ConstantIndexOp::create(b, 1);
   Value size = arith::ConstantIndexOp::create(b, threads);
   Value bytes =
       sharedBytes == 0 ? Value() : makeInteger(b, b.getI32Type(), sharedBytes);
   auto op = gpu::LaunchOp::create(b, blocks, one, one, size, one, one, bytes);
-  // Otherwise ptxas spills a few registers to fit one more block.
+  // Asks for only one block on each multiprocessor. Otherwise ptxas spills a
+  // few registers to fit one more block.
   op->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), b.getI32IntegerAttr(1));
   b.setInsertionPointToStart(&op.getBody().front());
   b.setInsertionPoint(gpu::TerminatorOp::create(b));
   Value thread =
       arith::IndexCastOp::create(b, b.getI32Type(), op.getThreadIds().x);
-  Launch launch = {op, op.getBlockIds().x, thread, nullptr};
+  LaunchValues launch = {op, op.getBlockIds().x, thread, nullptr};
   if (sharedBytes == 0)
     return launch;
   auto space =
@@ -74,7 +75,7 @@ void simt::createCopy(Emitter &b, Value destination, Value source,
                       int64_t bytes) {
   auto global = LLVM::LLVMPointerType::get(
       b.getContext(), static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
-  // Only whole vectors may pass the first-level cache by.
+  // `cp.async` can bypass the first-level cache only for copies of 16 bytes.
   NVVM::CpAsyncOp::create(b, destination,
                           LLVM::AddrSpaceCastOp::create(b, global, source),
                           static_cast<uint32_t>(bytes),

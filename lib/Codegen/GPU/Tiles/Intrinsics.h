@@ -3,11 +3,11 @@
 #ifndef UNMAT_LIB_CODEGEN_GPU_TILES_INTRINSICS_H
 #define UNMAT_LIB_CODEGEN_GPU_TILES_INTRINSICS_H
 
-#include "Spread.h"
+#include "ThreadLayout.h"
 
 namespace mlir::unmat::simt {
 
-struct Launch {
+struct LaunchValues {
   Operation *op;
   /// The number of the block, as an `index`, and of the thread, as an `i32`.
   Value block, thread;
@@ -16,8 +16,8 @@ struct Launch {
 };
 
 /// Leaves `b` inside the new launch.
-Launch createLaunch(Emitter &b, Value blocks, int64_t threads,
-                    int64_t sharedBytes);
+LaunchValues createLaunch(Emitter &b, Value blocks, int64_t threads,
+                          int64_t sharedBytes);
 
 void createBarrier(Emitter &b);
 

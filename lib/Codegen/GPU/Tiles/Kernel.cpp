@@ -14,7 +14,7 @@ using namespace mlir::unmat::simt;
 int64_t Scratch::countOwn() const {
   int64_t count = 1;
   for (const Dimension &dimension : dimensions)
-    count *= dimension.spread.countOwn(dimension.extent);
+    count *= dimension.layout.countOwn(dimension.extent);
   return count;
 }
 
@@ -93,7 +93,7 @@ int64_t Tile::getLength(unsigned loop) const {
 unsigned Tile::getThreadMask(LoopSet loops) const {
   unsigned mask = 0;
   for (unsigned loop : listLoops(loops))
-    mask |= spreads[loop].getThreadMask();
+    mask |= layouts[loop].getThreadMask();
   return mask;
 }
 
@@ -251,7 +251,8 @@ static Amount getSize(const TileGraph::Loop &loop) {
   return Amount::of(cast ? cast.getIn() : loop.size);
 }
 
-/// Threads write anything beyond an edge, so all tiles must see the same edges.
+/// Threads write arbitrary values into scratch beyond a ragged edge, so all
+/// tiles that use `scratch` must agree on where its edges are.
 static LogicalResult findExtents(Scratch &scratch) {
   if (!scratch.isRegular || isa<ComplexType>(scratch.element))
     return failure();

@@ -4,7 +4,7 @@
 #define UNMAT_LIB_CODEGEN_GPU_TILES_KERNEL_H
 
 #include "../../Common/TileGraph.h"
-#include "Spread.h"
+#include "ThreadLayout.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -37,7 +37,7 @@ struct Scratch {
     int64_t extent = 1;
     unsigned axis = 0;
     /// In registers.
-    Spread spread = {};
+    ThreadLayout layout = {};
   };
 
   /// The elements that each thread holds, were they in registers.
@@ -48,7 +48,7 @@ struct Scratch {
   SmallVector<Dimension> dimensions = {};
   SmallVector<std::pair<Tile *, Use *>> uses = {};
   /// Whether each dimension is only ever indexed by one loop or a constant,
-  /// which leaves its layout free.
+  /// which leaves its memory layout free.
   bool isRegular = true;
   /// The dimension that should be contiguous, if the source of a copy says so.
   std::optional<unsigned> fast = std::nullopt;
@@ -145,7 +145,7 @@ struct Tile {
   double frequency = 1;
 
   /// For each loop.
-  SmallVector<Spread> spreads = {};
+  SmallVector<ThreadLayout> layouts = {};
   /// The indices that one unrolled step of each loop covers, over all threads.
   SmallVector<int64_t> spans = {};
 };
@@ -182,8 +182,8 @@ struct Kernel {
 
 // The choices, in the order that they are made.
 
-/// Sets the size of a block, the spreads and what is kept in registers.
-void chooseSpreads(Kernel &kernel, const Target &target);
+/// Sets the size of a block, the thread layouts and what stays in registers.
+void chooseThreadLayouts(Kernel &kernel, const Target &target);
 /// Lays out the other scratch, and finds the sweeps to fetch ahead in.
 LogicalResult placeInSharedMemory(Kernel &kernel, const Target &target);
 /// Sets the spans.

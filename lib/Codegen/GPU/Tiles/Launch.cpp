@@ -210,8 +210,8 @@ LogicalResult simt::emitLaunch(const Kernel &kernel) {
   Value blocks = arith::ConstantIndexOp::create(b, 1);
   for (Value count : counts)
     blocks = multiply(b, blocks, count);
-  Launch launch = createLaunch(b, blocks, int64_t{1} << kernel.threadBits,
-                               kernel.sharedBytes);
+  LaunchValues launch = createLaunch(b, blocks, int64_t{1} << kernel.threadBits,
+                                     kernel.sharedBytes);
 
   Thread thread(b, kernel, launch.thread, launch.shared);
   SmallVector<Value> positions = tasks.getInductionVars();

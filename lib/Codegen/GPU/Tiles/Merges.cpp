@@ -22,7 +22,7 @@ static void mergeWarps(Thread &thread, Operation *step, unsigned mask,
                        MutableArrayRef<Value> parts) {
   Emitter &b = thread.b;
   // A slot is numbered by the thread's other bits, and then by its warp.
-  Spread group, member;
+  ThreadLayout group, member;
   unsigned bits = 0;
   for (unsigned bit : llvm::seq(thread.kernel.threadBits))
     if (!(mask & (1U << bit)))

@@ -1,4 +1,4 @@
-//===- Prices.cpp - What a choice of spreads costs ------------------------===//
+//===- Prices.cpp - What a choice of thread layouts costs -----------------===//
 
 #include "Prices.h"
 
@@ -10,24 +10,25 @@ using Home = Scratch::Home;
 // In the time of one arithmetic instruction.
 static constexpr double kSharedCost = 1.5, kBarrierCost = 40;
 
-unsigned simt::getThreadMask(ArrayRef<Spread> spreads) {
+unsigned simt::getThreadMask(ArrayRef<ThreadLayout> layouts) {
   unsigned mask = 0;
-  for (const Spread &spread : spreads)
-    mask |= spread.getThreadMask();
+  for (const ThreadLayout &layout : layouts)
+    mask |= layout.getThreadMask();
   return mask;
 }
 
-/// How `spreads` share out each dimension of the buffer of `use`.
-static Spreads project(const Use &use, ArrayRef<Spread> spreads) {
+/// How `layouts` share out each dimension of the buffer of `use`.
+static ThreadLayouts project(const Use &use, ArrayRef<ThreadLayout> layouts) {
   return llvm::map_to_vector(use.subscripts, [&](Use::Subscript subscript) {
-    return subscript.loop == kNoLoop ? Spread() : spreads[subscript.loop];
+    return subscript.loop == kNoLoop ? ThreadLayout() : layouts[subscript.loop];
   });
 }
 
-static double countRegisters(const Scratch &scratch, ArrayRef<Spread> spreads) {
+static double countRegisters(const Scratch &scratch,
+                             ArrayRef<ThreadLayout> layouts) {
   auto count = static_cast<double>(getWords(scratch.element));
-  for (auto [dimension, spread] : llvm::zip(scratch.dimensions, spreads))
-    count *= static_cast<double>(spread.countOwn(dimension.extent));
+  for (auto [dimension, layout] : llvm::zip(scratch.dimensions, layouts))
+    count *= static_cast<double>(layout.countOwn(dimension.extent));
   return count;
 }
 
@@ -53,10 +54,10 @@ int64_t simt::getWidestRun(const Tile &tile, const Use &use) {
 /// The cost of one element of global memory, by how much of what a warp fetches
 /// at once is contiguous.
 static double priceGlobal(const Tile &tile, const Use &use,
-                          ArrayRef<Spread> spreads) {
+                          ArrayRef<ThreadLayout> layouts) {
   constexpr int64_t kLineBytes = 128;
   auto countLanes = [&](unsigned loop) {
-    return 1 << llvm::popcount(spreads[loop].getThreadMask() & kLaneMask);
+    return 1 << llvm::popcount(layouts[loop].getThreadMask() & kLaneMask);
   };
   if (llvm::all_of(tile.listLoops(use.access->getLoops()),
                    [&](unsigned loop) { return countLanes(loop) == 1; }))
@@ -67,34 +68,36 @@ static double priceGlobal(const Tile &tile, const Use &use,
     if (found == use.strides.end())
       break;
     auto loop = static_cast<unsigned>(found - use.strides.begin());
-    int64_t own = spreads[loop].empty() ? 2 * kVectorBytes / element
-                                        : spreads[loop].getRun();
+    int64_t own = layouts[loop].empty() ? 2 * kVectorBytes / element
+                                        : layouts[loop].getRun();
     int64_t length = tile.getLength(loop);
     isWhole = length > 1 && own * countLanes(loop) >= length;
     run *= std::min(own * countLanes(loop), length);
   }
   int fast = use.getFastLoop();
   int64_t width = fast == kNoLoop ? 1 : getWidestRun(tile, use);
-  if (fast != kNoLoop && !spreads[fast].empty())
-    width = std::min(width, spreads[fast].getRun());
+  if (fast != kNoLoop && !layouts[fast].empty())
+    width = std::min(width, layouts[fast].getRun());
   return (4 / static_cast<double>(width)) +
          (static_cast<double>(kLineBytes) /
           static_cast<double>(std::min(run * element, kLineBytes)));
 }
 
 static bool mayBeInRegisters(const Tile &tile, const Use &use,
-                             ArrayRef<Spread> spreads) {
-  // `ldmatrix` takes a staged factor for less than its registers are worth.
+                             ArrayRef<ThreadLayout> layouts) {
+  // A factor that is staged in shared memory stays there: reading it with
+  // `ldmatrix` costs less than the registers that would hold it.
   bool isStagedFactor = tile.product && use.scratch->fast;
   return use.scratch->isRegular && !isRightFactor(tile, use) &&
          !isStagedFactor &&
-         countRegisters(*use.scratch, project(use, spreads)) <=
+         countRegisters(*use.scratch, project(use, layouts)) <=
              kMaxBufferRegisters;
 }
 
 double Prices::priceScratch(const Tile &tile, const Use &use,
-                            ArrayRef<Spread> spreads, double points) const {
-  Spreads own = project(use, spreads);
+                            ArrayRef<ThreadLayout> layouts,
+                            double points) const {
+  ThreadLayouts own = project(use, layouts);
   // A vector for each of up to 8 lanes takes one trip through the banks.
   int lanes = 1 << llvm::popcount(getThreadMask(own) & kLaneMask);
   double each = lanes == 1 ? 0.55 : std::max(lanes / 20.0, 0.7);
@@ -103,36 +106,37 @@ double Prices::priceScratch(const Tile &tile, const Use &use,
     const Claim &claim = found->second;
     if (claim.isShared)
       return shared;
-    if (claim.spreads == own && mayBeInRegisters(tile, use, spreads))
+    if (claim.layouts == own && mayBeInRegisters(tile, use, layouts))
       return 0;
     return shared + kBarrierCost +
-           (claim.stake / std::max(tile.frequency, 1.0));
+           (claim.costIfShared / std::max(tile.frequency, 1.0));
   }
-  if (!mayBeInRegisters(tile, use, spreads))
+  if (!mayBeInRegisters(tile, use, layouts))
     return shared;
-  for (auto [dimension, spread] : llvm::zip(use.scratch->dimensions, own))
-    if (habits[dimension.axis] && *habits[dimension.axis] != spread)
+  for (auto [dimension, layout] : llvm::zip(use.scratch->dimensions, own))
+    if (axisLayouts[dimension.axis] && *axisLayouts[dimension.axis] != layout)
       return (2 * shared) + kBarrierCost;
-  // Each of the threads that share an element would have to make it.
-  return getThreadMask(own) == getThreadMask(spreads) ? 0 : shared;
+  // If several threads hold the same element in registers, each of them has to
+  // compute it.
+  return getThreadMask(own) == getThreadMask(layouts) ? 0 : shared;
 }
 
-double Prices::priceMerges(const Tile &tile, ArrayRef<Spread> spreads,
+double Prices::priceMerges(const Tile &tile, ArrayRef<ThreadLayout> layouts,
                            const Counts &counts) const {
   unsigned merged = 0;
   double cost = 0;
   for (unsigned loop : llvm::seq(tile.getNumLoops())) {
-    unsigned mask = spreads[loop].getThreadMask();
+    unsigned mask = layouts[loop].getThreadMask();
     // Threads that share a ragged loop mask each of its terms.
     std::optional<int64_t> size = tile.graph.loops[loop].staticSize;
     if ((tile.reduced & only(loop)) && mask != 0 && !tile.product &&
-        (!size || *size % spreads[loop].getPeriod() != 0))
+        (!size || *size % layouts[loop].getPeriod() != 0))
       cost += countPoints(counts, tile.graph.getAllLoops());
     if (tile.reduced & only(loop))
       merged |= tile.product ? 0 : mask;
     else if (kernel.isReduced[tile.axes[loop]] && mask > kLaneMask &&
              tile.reduced != 0)
-      // Whichever tile reduces it would need it from other warps.
+      // Another tile reduces this axis, and would have to merge across warps.
       cost +=
           4 * (kBarrierCost + kSharedCost * countPoints(counts, ~tile.reduced));
   }
@@ -145,11 +149,11 @@ double Prices::priceMerges(const Tile &tile, ArrayRef<Spread> spreads,
                  static_cast<double>(tile.writes.size()));
 }
 
-double Prices::price(const Tile &tile, const Effort &effort,
-                     ArrayRef<Spread> spreads) const {
-  Counts counts = countOwn(tile, spreads);
+double Prices::price(const Tile &tile, const InstructionCount &instructions,
+                     ArrayRef<ThreadLayout> layouts) const {
+  Counts counts = countOwn(tile, layouts);
   double cost =
-      effort.countInstructions(counts) + priceMerges(tile, spreads, counts);
+      instructions.evaluate(counts) + priceMerges(tile, layouts, counts);
   double held = 0;
   for (const Use &use : getUses(tile)) {
     double points = countPoints(counts, use.access->getLoops());
@@ -157,10 +161,11 @@ double Prices::price(const Tile &tile, const Effort &effort,
       points /= 2;
     if (tile.reduced != 0 && (use.access->getLoops() & tile.reduced) == 0)
       held += points * static_cast<double>(getWords(use.access->element));
-    cost += use.scratch ? priceScratch(tile, use, spreads, points)
-                        : points * priceGlobal(tile, use, spreads);
+    cost += use.scratch ? priceScratch(tile, use, layouts, points)
+                        : points * priceGlobal(tile, use, layouts);
   }
-  // A run has fragments of its own beside those of the sum, which then spill.
+  // Summing in runs takes a second set of accumulators beside the total's, so
+  // the registers spill.
   if (tile.product && tile.product->isInRuns && 2 * held > kMaxLiveRegisters)
     cost *= 2;
   // What is held across a reduction leaves registers for fewer warps.
@@ -168,23 +173,23 @@ double Prices::price(const Tile &tile, const Effort &effort,
 }
 
 void Prices::commit(const Tile &tile) {
-  Counts counts = countOwn(tile, tile.spreads);
+  Counts counts = countOwn(tile, tile.layouts);
   for (const Use &use : getUses(tile)) {
     if (!use.scratch)
       continue;
-    Spreads own = project(use, tile.spreads);
+    ThreadLayouts own = project(use, tile.layouts);
     Claim &claim =
         claims.try_emplace(use.scratch, Claim{own, false}).first->second;
     claim.isShared |=
-        claim.spreads != own || !mayBeInRegisters(tile, use, tile.spreads);
-    claim.stake += tile.frequency * kSharedCost *
-                   countPoints(counts, use.access->getLoops());
+        claim.layouts != own || !mayBeInRegisters(tile, use, tile.layouts);
+    claim.costIfShared += tile.frequency * kSharedCost *
+                          countPoints(counts, use.access->getLoops());
   }
-  for (auto [loop, spread] : llvm::enumerate(tile.spreads)) {
+  for (auto [loop, layout] : llvm::enumerate(tile.layouts)) {
     bool hasSay =
-        !(tile.reduced & only(loop)) || (!spread.empty() && !tile.product);
-    if (hasSay && !habits[tile.axes[loop]])
-      habits[tile.axes[loop]] = spread;
+        !(tile.reduced & only(loop)) || (!layout.empty() && !tile.product);
+    if (hasSay && !axisLayouts[tile.axes[loop]])
+      axisLayouts[tile.axes[loop]] = layout;
   }
 }
 
@@ -194,9 +199,9 @@ void Prices::settle() {
     bool isShared = claim == claims.end() || claim->second.isShared;
     scratch.home = isShared ? Home::Plain : Home::Registers;
     if (!isShared)
-      for (auto [dimension, spread] :
-           llvm::zip(scratch.dimensions, claim->second.spreads))
-        dimension.spread = spread;
+      for (auto [dimension, layout] :
+           llvm::zip(scratch.dimensions, claim->second.layouts))
+        dimension.layout = layout;
   }
   fitRegisters(kernel);
   for (auto &[scratch, claim] : claims)

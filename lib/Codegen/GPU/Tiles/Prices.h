@@ -1,19 +1,19 @@
-//===- Prices.h - What a choice of spreads costs --------------------------===//
+//===- Prices.h - What a choice of thread layouts costs -------------------===//
 
 #ifndef UNMAT_LIB_CODEGEN_GPU_TILES_PRICES_H
 #define UNMAT_LIB_CODEGEN_GPU_TILES_PRICES_H
 
-#include "Effort.h"
+#include "InstructionCount.h"
 
 namespace mlir::unmat::simt {
 
-/// Of 32 bits each: for one buffer, and for all that are live at once. A thread
-/// has 255, and the rest hold operands and addresses.
+/// The most 32-bit registers for one buffer, and for all buffers that are live
+/// at once. A thread has 255, and the rest hold operands and addresses.
 constexpr int64_t kMaxBufferRegisters = 128, kMaxLiveRegisters = 168;
 
-using Spreads = SmallVector<Spread>;
+using ThreadLayouts = SmallVector<ThreadLayout>;
 
-unsigned getThreadMask(ArrayRef<Spread> spreads);
+unsigned getThreadMask(ArrayRef<ThreadLayout> layouts);
 
 /// The registers that one element takes.
 inline int64_t getWords(Type element) {
@@ -34,35 +34,36 @@ void fitRegisters(Kernel &kernel);
 /// The most registers that buffers take at once.
 double countLiveRegisters(Kernel &kernel);
 
-/// Prices the spreads of a tile, given those of the tiles that chose before it.
+/// Prices the layouts of a tile, given those of the tiles that chose before it.
 class Prices {
 public:
   explicit Prices(Kernel &kernel)
-      : habits(kernel.isReduced.size()), kernel(kernel) {}
+      : axisLayouts(kernel.isReduced.size()), kernel(kernel) {}
 
   /// The time of one thread, in arithmetic instructions.
-  double price(const Tile &tile, const Effort &effort,
-               ArrayRef<Spread> spreads) const;
-  /// Records the spreads that `tile` has chosen.
+  double price(const Tile &tile, const InstructionCount &instructions,
+               ArrayRef<ThreadLayout> layouts) const;
+  /// Records the layouts that `tile` has chosen.
   void commit(const Tile &tile);
   /// Once all have chosen, sets which buffers are in registers.
   void settle();
 
-  /// For each axis, the spread of the first tile that kept it.
-  SmallVector<std::optional<Spread>, 0> habits;
+  /// For each axis, the layout of the first tile that kept it. Later tiles
+  /// prefer that layout, since it lets them share buffers in registers.
+  SmallVector<std::optional<ThreadLayout>, 0> axisLayouts;
 
 private:
   /// What the tiles so far have made of a scratch buffer.
   struct Claim {
-    Spreads spreads;
+    ThreadLayouts layouts;
     bool isShared;
-    /// What they would lose if it went to shared memory.
-    double stake = 0;
+    /// What their accesses would cost if the buffer moved to shared memory.
+    double costIfShared = 0;
   };
 
   double priceScratch(const Tile &tile, const Use &use,
-                      ArrayRef<Spread> spreads, double points) const;
-  double priceMerges(const Tile &tile, ArrayRef<Spread> spreads,
+                      ArrayRef<ThreadLayout> layouts, double points) const;
+  double priceMerges(const Tile &tile, ArrayRef<ThreadLayout> layouts,
                      const Counts &counts) const;
 
   Kernel &kernel;

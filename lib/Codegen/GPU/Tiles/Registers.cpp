@@ -43,14 +43,14 @@ static Scratch *findExcess(Kernel &kernel, const Tile &tile) {
     if (use.isIn(Home::Registers))
       used.push_back(use.scratch);
 
-  Counts counts = countOwn(tile, tile.spreads);
+  Counts counts = countOwn(tile, tile.layouts);
   LoopSet unrolled = getRegisterLoops(tile);
   bool isBounded = llvm::all_of(tile.listLoops(unrolled), [&](unsigned loop) {
     return tile.graph.loops[loop].bound != kUnbounded;
   });
   for (unsigned loop : tile.listLoops(~unrolled))
-    counts[loop] = tile.spreads[loop].countOwn(tile.getFragment(loop));
-  if (!isBounded || (!used.empty() && Effort(tile).countInstructions(counts) +
+    counts[loop] = tile.layouts[loop].countOwn(tile.getFragment(loop));
+  if (!isBounded || (!used.empty() && InstructionCount(tile).evaluate(counts) +
                                               countPoints(counts, unrolled) >
                                           kMaxInstructions))
     return *llvm::max_element(used, isSmaller);

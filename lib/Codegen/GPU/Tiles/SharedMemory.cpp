@@ -1,6 +1,6 @@
 //===- SharedMemory.cpp - Lays out scratch, and finds what to fetch ahead -===//
 
-#include "Effort.h"
+#include "InstructionCount.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
@@ -11,7 +11,7 @@ using Home = Scratch::Home;
 
 namespace {
 
-struct Layout {
+struct MemoryLayout {
   SmallVector<int64_t> strides;
   int64_t elements = 1;
 };
@@ -29,28 +29,29 @@ static unsigned chooseFastDimension(const Scratch &scratch) {
     return *scratch.fast;
   SmallVector<double> gains(scratch.dimensions.size());
   for (auto [tile, use] : scratch.uses) {
-    Counts counts = countOwn(*tile, tile->spreads);
+    Counts counts = countOwn(*tile, tile->layouts);
     double weight =
         tile->frequency * countPoints(counts, use->access->getLoops());
     for (auto [gain, subscript] : llvm::zip(gains, use->subscripts)) {
       if (subscript.loop == kNoLoop)
         continue;
-      const Spread &spread = tile->spreads[subscript.loop];
-      int64_t run = spread.empty() ? counts[subscript.loop] : spread.getRun();
-      // Neighbouring lanes had better take neighbouring banks too.
+      const ThreadLayout &layout = tile->layouts[subscript.loop];
+      int64_t run = layout.empty() ? counts[subscript.loop] : layout.getRun();
+      // Favours a dimension along which neighbouring lanes read neighbouring
+      // banks.
       gain += weight * (static_cast<double>(std::min<int64_t>(run, 4)) +
-                        2 * (spread.getThreadMask() & 1));
+                        2 * (layout.getThreadMask() & 1));
     }
   }
   return llvm::max_element(gains) - gains.begin();
 }
 
 /// Gives room for every index that a thread may form.
-static Layout pad(const Scratch &scratch) {
+static MemoryLayout pad(const Scratch &scratch) {
   size_t rank = scratch.dimensions.size();
-  Layout layout = {SmallVector<int64_t>(rank)};
+  MemoryLayout memory = {SmallVector<int64_t>(rank)};
   if (rank == 0)
-    return layout;
+    return memory;
   unsigned fast = chooseFastDimension(scratch);
   SmallVector<int64_t> sizes;
   bool hasLanesAcrossRows = false;
@@ -60,12 +61,12 @@ static Layout pad(const Scratch &scratch) {
       int loop = use->subscripts[index].loop;
       if (loop == kNoLoop)
         continue;
-      const Spread &spread = tile->spreads[loop];
-      int64_t step = std::max(spread.getPeriod(), tile->getLeastStep(loop));
+      const ThreadLayout &layout = tile->layouts[loop];
+      int64_t step = std::max(layout.getPeriod(), tile->getLeastStep(loop));
       size = std::max(size, static_cast<int64_t>(
                                 llvm::alignTo(tile->getLength(loop), step)));
       hasLanesAcrossRows |= index != fast && !tile->isCopy &&
-                            (spread.getThreadMask() & kLaneMask);
+                            (layout.getThreadMask() & kLaneMask);
     }
   }
   // Rows that are an odd number of vectors apart start in different banks.
@@ -73,24 +74,24 @@ static Layout pad(const Scratch &scratch) {
   if (hasLanesAcrossRows && sizes[fast] % (2 * vector) == 0)
     sizes[fast] += vector;
 
-  layout.strides[fast] = 1;
-  layout.elements = sizes[fast];
+  memory.strides[fast] = 1;
+  memory.elements = sizes[fast];
   for (size_t index : llvm::reverse(llvm::seq(rank))) {
     if (index == fast)
       continue;
-    layout.strides[index] = layout.elements;
-    layout.elements *= sizes[index];
+    memory.strides[index] = memory.elements;
+    memory.elements *= sizes[index];
   }
-  return layout;
+  return memory;
 }
 
-static void apply(Scratch &scratch, const Layout &layout) {
+static void apply(Scratch &scratch, const MemoryLayout &memory) {
   scratch.home = Home::Padded;
-  scratch.bytes = getBytes(scratch, layout.elements);
+  scratch.bytes = getBytes(scratch, memory.elements);
   for (auto [tile, use] : scratch.uses) {
     use->offset = Amount::of(0);
     for (auto [subscript, stride] :
-         llvm::zip(use->subscripts, layout.strides)) {
+         llvm::zip(use->subscripts, memory.strides)) {
       use->offset.constant += subscript.constant * stride;
       if (subscript.loop != kNoLoop)
         use->strides[subscript.loop] = Amount::of(stride);
@@ -161,7 +162,8 @@ LogicalResult simt::placeInSharedMemory(Kernel &kernel, const Target &target) {
            << target.sharedMemoryBytes << ": its plan is not for " << target.cpu
            << ", or it keeps a top-k of too many terms";
 
-  // Padding and second buffers are only faster, so they take what is left.
+  // Padding and double buffering are optional, so they get only the shared
+  // memory that is left.
   auto reserve = [&](int64_t bytes) {
     if (total + bytes > target.sharedMemoryBytes)
       return false;
@@ -171,9 +173,9 @@ LogicalResult simt::placeInSharedMemory(Kernel &kernel, const Target &target) {
   for (Scratch *scratch : shared) {
     if (!scratch->isRegular)
       continue;
-    Layout layout = pad(*scratch);
-    if (reserve(getBytes(*scratch, layout.elements) - scratch->bytes))
-      apply(*scratch, layout);
+    MemoryLayout memory = pad(*scratch);
+    if (reserve(getBytes(*scratch, memory.elements) - scratch->bytes))
+      apply(*scratch, memory);
   }
   for (Tile &tile : kernel.tiles) {
     if (!tile.isCopy || !tile.writes[0].isIn(Home::Padded))

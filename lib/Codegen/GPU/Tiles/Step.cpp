@@ -15,18 +15,18 @@ Value Step::getSize(unsigned loop) {
                     getIndexType(loop));
 }
 
-void Step::enter(unsigned loop, const Spread &spread, Value base, int64_t span,
-                 bool isInside) {
+void Step::enter(unsigned loop, const ThreadLayout &layout, Value base,
+                 int64_t span, bool isInside) {
   Cursor &cursor = cursors[loop] = {.base = base, .start = base};
-  cursor.offsets = spread.listOwn(base ? span : tile.getLength(loop));
+  cursor.offsets = layout.listOwn(base ? span : tile.getLength(loop));
   if (base)
     cursor.alignment = Amount::of(span).getAlignment();
-  if (!spread.empty()) {
-    Value own = spread.emitStart(b, thread.id);
+  if (!layout.empty()) {
+    Value own = layout.emitStart(b, thread.id);
     if (own.getType() != getIndexType(loop))
       own = arith::ExtUIOp::create(b, getIndexType(loop), own);
     cursor.start = base ? add(b, base, own) : own;
-    cursor.alignment = std::min(cursor.alignment, spread.getRun());
+    cursor.alignment = std::min(cursor.alignment, layout.getRun());
   }
 
   const TileGraph::Loop &own = tile.graph.loops[loop];
@@ -34,11 +34,11 @@ void Step::enter(unsigned loop, const Spread &spread, Value base, int64_t span,
   if (isInside || (base && own.staticSize.value_or(divisor) % span == 0))
     return;
   cursor.granule = std::min(divisor, cursor.alignment);
-  cursor.firstDoubtful = 0;
+  cursor.firstGuardedOffset = 0;
   // The whole periods of a static loop are inside it.
   if (!base && own.staticSize)
-    cursor.firstDoubtful =
-        *own.staticSize - (*own.staticSize % spread.getPeriod());
+    cursor.firstGuardedOffset =
+        *own.staticSize - (*own.staticSize % layout.getPeriod());
 }
 
 SmallVector<Point, 0> Step::listPoints(LoopSet loops) const {
@@ -83,7 +83,7 @@ Value Step::isValid(const Point &point, LoopSet loops) {
   Value all;
   for (unsigned loop : tile.listLoops(loops)) {
     Cursor &cursor = cursors[loop];
-    if (point[loop] < cursor.firstDoubtful)
+    if (point[loop] < cursor.firstGuardedOffset)
       continue;
     int64_t offset = point[loop] - (point[loop] % cursor.granule);
     Value &mask = cursor.masks[offset];

@@ -21,8 +21,9 @@ struct Cursor {
   SmallVector<int64_t> offsets = {0};
   /// A power of two that divides `start`.
   int64_t alignment = 64;
-  /// The first offset that may be beyond the edge.
-  int64_t firstDoubtful = kUnbounded;
+  /// Offsets from this one on may be beyond the edge, and so need a guard or a
+  /// clamp.
+  int64_t firstGuardedOffset = kUnbounded;
   /// Aligned runs of this length are wholly before the edge, or beyond it.
   int64_t granule = 1;
   /// By granule: whether it is before the edge, and its clamped index.
@@ -36,7 +37,9 @@ struct Site {
   int64_t distance = 0;
 };
 
-/// Copy a step to enter a region: what it then learns stays inside.
+/// Emits one unrolled step of a tile, and caches the values that it has built.
+/// To emit into a nested MLIR region, use a copy of the Step: values built
+/// there are not visible outside, so they must not stay in the cache.
 class Step {
 public:
   Step(Thread &thread, const Tile &tile)
@@ -47,8 +50,8 @@ public:
   Value getSize(unsigned loop);
   /// Covers `span` indices from `base`, or the whole loop if that is null.
   /// `isInside` promises that none is beyond the edge.
-  void enter(unsigned loop, const Spread &spread, Value base, int64_t span,
-             bool isInside = false);
+  void enter(unsigned loop, const ThreadLayout &layout, Value base,
+             int64_t span, bool isInside = false);
 
   /// In the order that reduced steps must be taken.
   SmallVector<Point, 0> listPoints(LoopSet loops) const;

@@ -30,7 +30,7 @@ Site Step::locate(const Use &use, const Point &point) const {
     int64_t &anchor = site.anchor[loop];
     if ((pinned & only(loop)) || use.strides[loop].value)
       anchor = point[loop];
-    else if ((edges & only(loop)) && point[loop] >= cursor.firstDoubtful)
+    else if ((edges & only(loop)) && point[loop] >= cursor.firstGuardedOffset)
       anchor = point[loop] - (point[loop] % cursor.granule);
     site.distance += (point[loop] - anchor) * use.strides[loop].constant;
   }
@@ -81,7 +81,7 @@ int64_t Step::getAlignment(const Use &use, const Point &anchor) const {
        llvm::zip(use.strides, cursors, anchor)) {
     int64_t index =
         std::min(cursor.alignment, Amount::of(offset).getAlignment());
-    if (offset >= cursor.firstDoubtful && !use.isIn(Home::Padded))
+    if (offset >= cursor.firstGuardedOffset && !use.isIn(Home::Padded))
       index = std::min(index, cursor.granule);
     alignment = std::min(alignment, index * stride.getAlignment());
   }
@@ -129,7 +129,7 @@ Value Step::getPointer(const Use &use, const Site &site) {
       if (stride.isZero())
         continue;
       const Cursor &cursor = cursors[loop];
-      if ((edges & only(loop)) && offset >= cursor.firstDoubtful) {
+      if ((edges & only(loop)) && offset >= cursor.firstGuardedOffset) {
         int64_t within = offset % cursor.granule;
         move(add(b, getClampedIndex(loop, offset - within),
                  makeInteger(b, getIndexType(loop), within)),
@@ -154,7 +154,8 @@ Value Step::isOwner(const Use &use, const Point &anchor) {
 }
 
 Value Step::getReadGuard(const Use &use, const Point &anchor) {
-  // Another thread may be writing what this one would read in vain.
+  // Only the thread that writes an element of an output reads it. Any other
+  // would race with that write, for a value that it does not use.
   if (&use >= tile.writes.begin() && &use < tile.writes.end())
     return isOwner(use, anchor);
   bool isWritten = llvm::any_of(tile.writes, [&](const Use &write) {
@@ -245,11 +246,11 @@ LogicalResult Step::startCopy() {
           [&](unsigned loop) { return tile.graph.loops[loop].bound > 1; }))
     return failure();
   int64_t bytes = getStorageBytes(source.access->element);
-  struct Piece {
+  struct Transfer {
     Site from, to;
     int64_t width;
   };
-  SmallVector<Piece, 0> pieces;
+  SmallVector<Transfer, 0> transfers;
   for (const auto &[anchor, points] : groupByAnchor(*this, source)) {
     for (auto next = points.begin(); next != points.end();) {
       Site from = {anchor, next->first}, to = locate(destination, next->second);
@@ -264,15 +265,15 @@ LogicalResult Step::startCopy() {
       }
       if (width * bytes < kLeastBytes)
         return failure();
-      pieces.push_back({from, to, width});
+      transfers.push_back({from, to, width});
       std::advance(next, width);
     }
   }
-  for (const Piece &piece : pieces) {
-    Value to = getPointer(destination, piece.to);
-    Value from = getPointer(source, piece.from);
-    emitIf(b, isOwner(destination, piece.to.anchor), {},
-           [&] { createCopy(b, to, from, piece.width * bytes); });
+  for (const Transfer &transfer : transfers) {
+    Value to = getPointer(destination, transfer.to);
+    Value from = getPointer(source, transfer.from);
+    emitIf(b, isOwner(destination, transfer.to.anchor), {},
+           [&] { createCopy(b, to, from, transfer.width * bytes); });
   }
   return success();
 }

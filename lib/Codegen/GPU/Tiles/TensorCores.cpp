@@ -35,10 +35,10 @@ public:
         loops(~only(isLeft ? product.columns : product.rows)), isLeft(isLeft),
         step(outer) {
     if (!isLeft) {
-      Spread spread = tile.spreads[side].getWarpPart();
-      Spread lanes = Spread().add(0, 2, 3);
+      ThreadLayout layout = tile.layouts[side].getWarpPart();
+      ThreadLayout lanes = ThreadLayout().add(0, 2, 3);
       for (unsigned bit : llvm::seq(kLaneBits, thread.kernel.threadBits))
-        if (spread.getThreadMask() & (1U << bit))
+        if (layout.getThreadMask() & (1U << bit))
           lanes.add(llvm::Log2_64(lanes.getPeriod()), bit);
       step.enter(side, lanes, step.cursors[side].base, tile.spans[side]);
     }
@@ -97,14 +97,14 @@ private:
     const SmallVector<int64_t> &offsets = step.cursors[side].offsets;
     sideDistance = isLeft ? 8 : (offsets.size() % 2 == 0 ? offsets[1] : 0);
     auto getBits = [&](unsigned first, unsigned count) {
-      return Spread().add(0, first, count).emitStart(b, thread.id);
+      return ThreadLayout().add(0, first, count).emitStart(b, thread.id);
     };
     auto scale = [&](Value value, int64_t factor) {
       return multiply(b, value, thread.makeI32(factor));
     };
     Value alongSide = scale(getBits(isLeft ? 3 : 4, 1), sideDistance);
     alongSide = add(b, alongSide,
-                    tile.spreads[side].getWarpPart().emitStart(b, thread.id));
+                    tile.layouts[side].getWarpPart().emitStart(b, thread.id));
     Value alongInner = scale(getBits(isLeft ? 4 : 3, 1), 8);
     transposes = staged->getFastLoop() == static_cast<int>(side);
     Value &slow = transposes ? alongInner : alongSide;

@@ -86,8 +86,8 @@ Value *Thread::findRegister(const Use &use, const Point &point) {
         subscript.loop == kNoLoop ? subscript.constant : point[subscript.loop];
     if (position >= dimension.extent)
       return nullptr;
-    slot = (slot * dimension.spread.countOwn(dimension.extent)) +
-           dimension.spread.countOwn(position);
+    slot = (slot * dimension.layout.countOwn(dimension.extent)) +
+           dimension.layout.countOwn(position);
   }
   return &registers[use.scratch][slot];
 }

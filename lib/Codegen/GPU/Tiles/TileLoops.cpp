@@ -97,10 +97,10 @@ private:
     if (loops.empty())
       return body(step);
     unsigned loop = loops.front();
-    const Spread &spread = tile.spreads[loop];
+    const ThreadLayout &layout = tile.layouts[loop];
     int64_t span = tile.spans[loop];
     if (tile.isWhole(loop)) {
-      step.enter(loop, spread, nullptr, span);
+      step.enter(loop, layout, nullptr, span);
       return emitLoops(step, loops.drop_front(), held, body);
     }
 
@@ -111,11 +111,11 @@ private:
     auto emitRange = [&](Value begin, Value end, int64_t each, bool isInside) {
       emitFor(b, begin, end, number(each), held, [&](Value base) {
         Step inner = step;
-        inner.enter(loop, spread, base, each, isInside);
+        inner.enter(loop, layout, base, each, isInside);
         emitLoops(inner, loops.drop_front(), held, body);
       });
     };
-    if (!spread.empty() || !(tile.reduced & only(loop)))
+    if (!layout.empty() || !(tile.reduced & only(loop)))
       return emitRange(number(0), size, span, false);
     // Single steps at the end cost less than a mask on every term.
     const TileGraph::Loop &own = graph.loops[loop];

@@ -1,6 +1,6 @@
 //===- Unrolling.cpp - Chooses how much of each loop one step covers ------===//
 
-#include "Effort.h"
+#include "InstructionCount.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -10,7 +10,7 @@ namespace {
 
 class Unroller {
 public:
-  explicit Unroller(Tile &tile) : tile(tile), effort(tile) {}
+  explicit Unroller(Tile &tile) : tile(tile), instructions(tile) {}
 
   void run() {
     LoopSet whole = getRegisterLoops(tile);
@@ -26,7 +26,7 @@ private:
   static constexpr double kMaxStep = 1024, kMaxHeld = 64, kMaxLoaded = 64;
 
   int64_t getLeastSpan(unsigned loop) const {
-    return std::max(tile.spreads[loop].getPeriod(), tile.getLeastStep(loop));
+    return std::max(tile.layouts[loop].getPeriod(), tile.getLeastStep(loop));
   }
 
   int64_t getWholeSpan(unsigned loop) const {
@@ -47,7 +47,7 @@ private:
                       [&](unsigned inner) { return tile.isWhole(inner); }))
       return std::nullopt;
     bool mayLeaveSteps = (tile.reduced & only(loop)) && 2 * span < whole &&
-                         tile.spreads[loop].empty();
+                         tile.layouts[loop].empty();
     if (whole == kUnbounded || whole % (2 * span) == 0 || mayLeaveSteps)
       return 2 * span;
     return whole;
@@ -58,9 +58,9 @@ private:
     constexpr double kLoopCost = 6, kLatency = 200;
     Counts counts;
     for (auto [loop, span] : llvm::enumerate(tile.spans))
-      counts.push_back(tile.spreads[loop].countOwn(
+      counts.push_back(tile.layouts[loop].countOwn(
           tile.isWhole(loop) ? tile.getLength(loop) : span));
-    double size = effort.countInstructions(counts), loaded = 0, held = 0;
+    double size = instructions.evaluate(counts), loaded = 0, held = 0;
     double cost = size + kLoopCost;
     for (const Use &use : llvm::concat<Use>(tile.reads, tile.writes)) {
       if (use.isIn(Scratch::Home::Registers))
@@ -113,7 +113,7 @@ private:
   }
 
   Tile &tile;
-  Effort effort;
+  InstructionCount instructions;
 };
 
 } // namespace

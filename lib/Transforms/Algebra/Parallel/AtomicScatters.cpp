@@ -59,8 +59,9 @@ private:
 
 } // namespace
 
-/// In order, a block waits for memory at each position, and only copies of the
-/// result let more blocks share the terms.
+/// Whether a scatter that takes its terms in order beats atomics. In order, a
+/// block waits for memory at each position, and more blocks can share the terms
+/// only by each having a copy of the result.
 bool Scatter::isFasterInOrder(const Target &target) const {
   constexpr double kThreads = 256;
   auto cores = static_cast<double>(target.cores);
@@ -181,7 +182,8 @@ Expr Scatter::sumInFixedPoint() {
   Expr zero = graph.number(0, type);
   Expr rest = graph.select(
       isFinite, graph.multiply(own, asFloat(invert(getPower(ownPeak)))), zero);
-  // Elsewhere, the halves of the first total count the infinities of each sign.
+  // Where the peak is not finite, the two halves of the first total count the
+  // infinities of each sign instead.
   auto countIf = [&](double value, int64_t one, Expr otherwise) {
     return graph.select(graph.compare(arith::CmpFPredicate::OEQ, own,
                                       graph.number(value, type)),

@@ -74,7 +74,8 @@ std::optional<int64_t> ScanDivider::chooseLength(const Formula &scan) {
   Expr along = scan.placed.front();
   double terms = graph.estimate(along);
   double rows = graph.estimate(subtract(scan.getKept(), along));
-  // Two passes must beat one.
+  // Dividing computes the terms twice, so it pays only for a long scan with too
+  // few rows to fill the machine.
   bool pays =
       target.isGpu()
           ? terms > kFewSteps && 8 * rows <= getWantedRows(target)

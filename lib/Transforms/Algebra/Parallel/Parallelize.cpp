@@ -36,7 +36,8 @@ static bool applyIfStreaming(Graph &graph, double limit,
   SmallVector<Output> before = graph.outputs;
   Exprs elements = getElements(graph);
   limit = std::max(limit, measureGathered(graph));
-  // The trial is silent, and is made again aloud if it stands.
+  // The rule is first tried without remarks. If its result is kept and remarks
+  // are wanted, it runs again to emit them.
   bool remarks = std::exchange(graph.remarks, false);
   rule();
   graph.remarks = remarks;
@@ -92,7 +93,8 @@ struct Parallelize : unmat::impl::UnmatParallelizeBase<Parallelize> {
     }
     if (failed(checkCoreOps(function, getArgument())))
       return signalPassFailure();
-    // A stream's plan refers to the axes that it has.
+    // Functions with streams are skipped, since a stream's plan refers to axes
+    // that these rules would change.
     auto isLegal = [](Operation *op) {
       auto contract = dyn_cast<ContractOp>(op);
       return isa<StreamOp>(op) ||
@@ -119,7 +121,7 @@ struct Parallelize : unmat::impl::UnmatParallelizeBase<Parallelize> {
         exportOps(graph, *block);
         continue;
       }
-      // What was not kept may have left extents.
+      // Erases the extents that rejected rewrites have added to the prologue.
       while (prologueEnd->getPrevNode() != prologueLast)
         prologueEnd->getPrevNode()->erase();
     }

@@ -180,7 +180,8 @@ Exprs Ranker::select(const Formula &topK, const Reindexer::Filter &mayRepeat) {
 void algebra::rankTopK(Graph &graph, const Target &target, bool isForced) {
   // A thread inserts into this many slots of its own row in registers.
   constexpr double kFewSlots = 32, kFewTerms = 128, kSlotBytes = 32;
-  // A copy of a sum may have other bits, which no other reader may see.
+  // Recomputing a sum may change its bits, so only a sum with no other reader
+  // may be recomputed.
   UseMap uses = graph.getUses();
   DenseSet<const Definition *> unshared;
   SmallVector<const Definition *> definitions = graph.getDefinitions();

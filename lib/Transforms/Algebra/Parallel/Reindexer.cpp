@@ -72,7 +72,8 @@ Expr Reindexer::visit(Expr expr) {
       return node;
     if (node->isIndex())
       return positions[llvm::find(indices, node) - indices.begin()];
-    // These read a value that is already in the same chunks.
+    // `index / n` and `index % n` read a value that is already in the same
+    // chunks, and become the chunk and the position within it.
     if (node->is<arith::DivUIOp, arith::RemUIOp>() &&
         indices == Exprs{node->operands[0]} &&
         node->operands[1] == inner->extent)

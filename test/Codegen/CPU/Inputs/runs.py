@@ -1,4 +1,4 @@
-"""Whole runs: the bits of sums, stages, failed checks and the workspace."""
+"""Whole runs: the bits of sums, loop fission, failed checks and the workspace."""
 
 import re
 import subprocess
@@ -32,7 +32,7 @@ def sums_have_the_same_bits_in_any_tile():
         np.testing.assert_array_equal(result, results[0])
 
 
-def stages_pass_their_values_on():
+def split_loops_pass_their_values_on():
     body = """%d = arith.subf %x0, %x1 : f32
       %square = arith.mulf %d, %d : f32
       %scaled = math.fma %square, %x0, %x1 : f32
@@ -143,7 +143,7 @@ def workspace_is_the_peak_of_live_buffers():
 
 
 sums_have_the_same_bits_in_any_tile()
-stages_pass_their_values_on()
+split_loops_pass_their_values_on()
 long_chains_interleave()
 stack_copies_are_whole()
 only_active_lanes_fail_checks()

@@ -30,7 +30,7 @@ kind, count = sys.argv[1], int(sys.argv[2])
 print(TYPES, "func.func private @use(!tall)", sep="\n")
 if kind == "functions":
     print(*(write_function(f"f{n}", [write_block(0)]) for n in range(count // 10)), sep="\n")
-elif kind == "pieces":
+elif kind == "regions":
     steps = [f"{write_block(n)}\ncall @use(%v{n + 1}) : (!tall) -> ()" for n in range(count // 8)]
     print(write_function("main", steps))
 elif kind == "chain":

@@ -1,6 +1,6 @@
-//===- Gain.cpp - Whether a piece is better as unmat compiles it ----------===//
+//===- Profitability.cpp - Whether unmat improves a region ----------------===//
 
-#include "Gain.h"
+#include "Profitability.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -46,14 +46,15 @@ static void setResults(func::FuncOp function, ValueRange results) {
       function.getContext(), function.getArgumentTypes(), results.getTypes()));
 }
 
-Gain::Gain(const Piece &piece, func::FuncOp function, const IRMapping &mapping,
-           std::optional<int64_t> budget)
+Profitability::Profitability(const HostRegion &region, func::FuncOp function,
+                             const IRMapping &mapping,
+                             std::optional<int64_t> budget)
     : function(function), budget(budget), numResults(function.getNumResults()) {
   Operation *terminator = function.front().getTerminator();
   OpBuilder builder(terminator);
   auto results = llvm::to_vector(terminator->getOperands());
-  DenseSet<Value> outputs(llvm::from_range, piece.outputs);
-  for (Operation *op : piece.ops) {
+  DenseSet<Value> outputs(llvm::from_range, region.outputs);
+  for (Operation *op : region.ops) {
     for (Value result : op->getResults()) {
       auto type = dyn_cast<RankedTensorType>(result.getType());
       if (!type || isView(op) || result.use_empty() || outputs.contains(result))
@@ -75,7 +76,7 @@ static double estimateWork(func::FuncOp function) {
   return work;
 }
 
-void Gain::noteNormalized() {
+void Profitability::noteNormalized() {
   auto results =
       llvm::to_vector(function.front().getTerminator()->getOperands());
   SizeHints hints;
@@ -98,26 +99,26 @@ void Gain::noteNormalized() {
   writtenWork = estimateWork(function);
 }
 
-bool Gain::savesMemory(double storedBytes) const {
+bool Profitability::savesMemory(double storedBytes) const {
   if (budget && largestIntermediate > static_cast<double>(*budget))
     return true;
   return largestExtra >= std::max(kLeastBytes, kMemoryRatio * storedBytes);
 }
 
-bool Gain::isPossibleOnceNormalized() {
+bool Profitability::isPossibleOnceNormalized() {
   auto repeats = [](const Intermediate &of) { return of.isRepetition; };
   return savesMemory(0) || !function.getOps<ContractOp>().empty() ||
          llvm::any_of(intermediates, repeats);
 }
 
-bool Gain::isPossibleOnceSimplified() {
+bool Profitability::isPossibleOnceSimplified() {
   double work = estimateWork(function);
   savesWork =
       writtenWork >= kWorkRatio * work && writtenWork - work >= kLeastWork;
   return savesWork || savesMemory(0);
 }
 
-bool Gain::isRealOncePlanned() {
+bool Profitability::isRealOncePlanned() {
   SizeHints hints;
   double largestStored = 0;
   function.walk([&](StreamOp stream) {

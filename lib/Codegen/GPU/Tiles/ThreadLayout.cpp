@@ -1,40 +1,41 @@
-//===- Spread.cpp - Which thread takes which index of a loop --------------===//
+//===- ThreadLayout.cpp - Which thread takes which index of a loop --------===//
 
-#include "Spread.h"
+#include "ThreadLayout.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
 using namespace mlir::unmat::simt;
 
-Spread &Spread::add(unsigned indexBit, unsigned threadBit, unsigned count) {
+ThreadLayout &ThreadLayout::add(unsigned indexBit, unsigned threadBit,
+                                unsigned count) {
   for (unsigned step : llvm::seq(count))
     bits.push_back({indexBit + step, threadBit + step});
   return *this;
 }
 
-unsigned Spread::getThreadMask() const {
+unsigned ThreadLayout::getThreadMask() const {
   unsigned mask = 0;
   for (Bit bit : bits)
     mask |= 1U << bit.thread;
   return mask;
 }
 
-Spread Spread::getWarpPart() const {
-  Spread part = *this;
+ThreadLayout ThreadLayout::getWarpPart() const {
+  ThreadLayout part = *this;
   llvm::erase_if(part.bits, [](Bit bit) { return bit.thread < kLaneBits; });
   return part;
 }
 
-int64_t Spread::getPeriod() const {
+int64_t ThreadLayout::getPeriod() const {
   return empty() ? 1 : int64_t{2} << bits.back().index;
 }
 
-int64_t Spread::getRun() const {
+int64_t ThreadLayout::getRun() const {
   return empty() ? 0 : int64_t{1} << bits.front().index;
 }
 
-SmallVector<int64_t> Spread::listOwn(int64_t limit) const {
+SmallVector<int64_t> ThreadLayout::listOwn(int64_t limit) const {
   int64_t taken = 0;
   for (Bit bit : bits)
     taken |= int64_t{1} << bit.index;
@@ -44,7 +45,7 @@ SmallVector<int64_t> Spread::listOwn(int64_t limit) const {
   return own;
 }
 
-int64_t Spread::countOwn(int64_t limit) const {
+int64_t ThreadLayout::countOwn(int64_t limit) const {
   // Squeezes out one bit at a time, the highest first.
   for (Bit bit : llvm::reverse(bits)) {
     int64_t half = int64_t{1} << bit.index;
@@ -53,7 +54,7 @@ int64_t Spread::countOwn(int64_t limit) const {
   return limit;
 }
 
-Value Spread::emitStart(Emitter &b, Value thread) const {
+Value ThreadLayout::emitStart(Emitter &b, Value thread) const {
   auto number = [&](int64_t value) {
     return makeInteger(b, b.getI32Type(), value);
   };

@@ -1,7 +1,7 @@
-//===- Effort.h - The instructions that a thread spends on a tile ---------===//
+//===- InstructionCount.h - A thread's instructions for a tile ------------===//
 
-#ifndef UNMAT_LIB_CODEGEN_GPU_TILES_EFFORT_H
-#define UNMAT_LIB_CODEGEN_GPU_TILES_EFFORT_H
+#ifndef UNMAT_LIB_CODEGEN_GPU_TILES_INSTRUCTIONCOUNT_H
+#define UNMAT_LIB_CODEGEN_GPU_TILES_INSTRUCTIONCOUNT_H
 
 #include "Kernel.h"
 
@@ -13,17 +13,17 @@ constexpr double kMaxInstructions = 4096;
 /// For each loop of a tile, how many of its indices a thread takes.
 using Counts = SmallVector<int64_t>;
 
-Counts countOwn(const Tile &tile, ArrayRef<Spread> spreads);
+Counts countOwn(const Tile &tile, ArrayRef<ThreadLayout> layouts);
 /// The product of `counts` over `loops`.
 double countPoints(ArrayRef<int64_t> counts, LoopSet loops);
 
 /// A tile's arithmetic, by the loops that it depends on.
-class Effort {
+class InstructionCount {
 public:
-  explicit Effort(const Tile &tile);
+  explicit InstructionCount(const Tile &tile);
 
   /// Each value is computed once for the indices that it depends on.
-  double countInstructions(ArrayRef<int64_t> counts) const;
+  double evaluate(ArrayRef<int64_t> counts) const;
 
 private:
   SmallVector<std::pair<LoopSet, double>> parts;
@@ -38,4 +38,4 @@ bool isRightFactor(const Tile &tile, const Use &use);
 
 } // namespace mlir::unmat::simt
 
-#endif // UNMAT_LIB_CODEGEN_GPU_TILES_EFFORT_H
+#endif // UNMAT_LIB_CODEGEN_GPU_TILES_INSTRUCTIONCOUNT_H

@@ -1,21 +1,23 @@
-//===- Gain.h - Whether a piece is better as unmat compiles it ------------===//
+//===- Profitability.h - Whether unmat improves a region ------------------===//
 
-#ifndef UNMAT_LIB_PIPELINES_GAIN_H
-#define UNMAT_LIB_PIPELINES_GAIN_H
+#ifndef UNMAT_LIB_PIPELINES_PROFITABILITY_H
+#define UNMAT_LIB_PIPELINES_PROFITABILITY_H
 
-#include "unmat/Conversion/Pieces.h"
+#include "unmat/Conversion/HostRegions.h"
 
 namespace mlir::unmat {
 
-/// Follows the function of a piece through the stages. All sizes are estimates.
-class Gain {
+/// Decides whether unmat's code for a region would save memory or arithmetic.
+/// It is asked after each stage, so that a hopeless region is dropped early.
+/// All sizes are estimates.
+class Profitability {
 public:
-  /// Has `function`, fresh from `Piece::outline`, also return the sizes of the
-  /// written intermediates, which normalising then works out.
-  Gain(const Piece &piece, func::FuncOp function, const IRMapping &mapping,
-       std::optional<int64_t> budget);
+  /// Has `function`, fresh from `HostRegion::outline`, also return the sizes of
+  /// the written intermediates, which normalising then works out.
+  Profitability(const HostRegion &region, func::FuncOp function,
+                const IRMapping &mapping, std::optional<int64_t> budget);
 
-  /// Whether the piece has an intermediate at all.
+  /// Whether the region has an intermediate at all.
   bool isConceivable() const { return !intermediates.empty(); }
   /// Reads those sizes, and takes them out of the results again.
   void noteNormalized();
@@ -45,4 +47,4 @@ private:
 
 } // namespace mlir::unmat
 
-#endif // UNMAT_LIB_PIPELINES_GAIN_H
+#endif // UNMAT_LIB_PIPELINES_PROFITABILITY_H

@@ -1,6 +1,6 @@
-//===- Stages.cpp - Splits a long body into loops that run in turn --------===//
+//===- Fission.cpp - Splits a long body into loops that run in turn -------===//
 
-#include "Stages.h"
+#include "Fission.h"
 
 #include "RegisterTile.h"
 #include "unmat/Analysis/OpCosts.h"
@@ -10,13 +10,14 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::codegen;
 
-constexpr unsigned kMaxStages = 4;
-/// Instructions in a row that make a stage worth its store and load.
+constexpr unsigned kMaxParts = 4;
+/// Instructions in a row that make a part worth its store and load.
 constexpr int64_t kMinChain = 4;
 /// Plain instructions in a row that fill the window of pending ones.
 constexpr int64_t kLongChain = 8;
 constexpr int64_t kMaxChunk = 32, kMinChunk = 8;
-/// Of stack for one tile op: a small part of the first-level cache.
+/// The most stack that one tile op saves values in: a small part of the
+/// first-level cache.
 constexpr int64_t kMaxBytes = 8192;
 
 bool codegen::isExpanded(const Node &node) {
@@ -49,7 +50,7 @@ measureChains(const TileGraph &graph, LoopSet innermost, bool onlyPlain) {
   return chains;
 }
 
-static Stages cutChains(const TileGraph &graph, const RegisterTile &tile) {
+static Fission cutChains(const TileGraph &graph, const RegisterTile &tile) {
   unsigned loop = tile.nest.back();
   int64_t steps =
       graph.loops[loop].bound / (tile.unroll[loop] * tile.getStep(loop));
@@ -63,35 +64,36 @@ static Stages cutChains(const TileGraph &graph, const RegisterTile &tile) {
   SmallVector<std::optional<int64_t>> chains =
       measureChains(graph, only(loop), /*onlyPlain=*/false);
 
-  Stages stages;
-  stages.computed.resize(graph.nodes.size());
-  stages.restored.resize(graph.nodes.size());
+  Fission fission;
+  fission.computed.resize(graph.nodes.size());
+  fission.restored.resize(graph.nodes.size());
   for (const Output &output : graph.outputs)
-    stages.computed[output.next] = 1;
+    fission.computed[output.next] = 1;
   int64_t bytes = 0;
   for (NodeId id : llvm::reverse(llvm::seq<NodeId>(graph.nodes.size()))) {
     const Node &node = graph.nodes[id];
-    uint8_t &needed = stages.computed[id];
+    uint8_t &needed = fission.computed[id];
     needed |= node.kind == Node::Kind::Check ? 1 : 0;
     if (isWorthSaving(node) && llvm::popcount(needed) > 1) {
-      stages.restored[id] = needed - llvm::bit_floor(needed);
+      fission.restored[id] = needed - llvm::bit_floor(needed);
       needed = llvm::bit_floor(needed);
-      stages.saved.push_back(id);
-      stages.count = std::max<unsigned>(stages.count, llvm::bit_width(needed));
+      fission.saved.push_back(id);
+      fission.count =
+          std::max<unsigned>(fission.count, llvm::bit_width(needed));
       bytes += getStorageBytes(node.type) * tile.lanes *
                tile.countCopies(node.loops);
     }
     for (NodeId operand : node.operands) {
-      bool startsStage = isExpanded(node) && chains[operand] >= kMinChain &&
-                         isWorthSaving(graph.nodes[operand]) &&
-                         needed < (1 << (kMaxStages - 1));
-      stages.computed[operand] |= startsStage ? needed | needed << 1 : needed;
+      bool startsPart = isExpanded(node) && chains[operand] >= kMinChain &&
+                        isWorthSaving(graph.nodes[operand]) &&
+                        needed < (1 << (kMaxParts - 1));
+      fission.computed[operand] |= startsPart ? needed | needed << 1 : needed;
     }
   }
   if (bytes == 0 || bytes * kMinChunk > kMaxBytes)
     return {};
-  stages.chunk = std::min(kMaxChunk, kMaxBytes / bytes);
-  return stages;
+  fission.chunk = std::min(kMaxChunk, kMaxBytes / bytes);
+  return fission;
 }
 
 /// The polynomials of the innermost loop that need no output, and what they
@@ -113,36 +115,36 @@ findPolynomials(const TileGraph &graph, LoopSet innermost,
 }
 
 static void interleaveChains(const TileGraph &graph, const RegisterTile &tile,
-                             Stages &stages) {
+                             Fission &fission) {
   LoopSet innermost = only(tile.nest.back());
   SmallVector<std::optional<int64_t>> chains =
       measureChains(graph, innermost, /*onlyPlain=*/true);
   int64_t longest = llvm::max_element(chains)->value_or(0);
   if (longest < kLongChain) {
-    stages.interleaved = findPolynomials(graph, innermost, chains);
+    fission.interleaved = findPolynomials(graph, innermost, chains);
     return;
   }
-  stages.chainLength = longest;
+  fission.chainLength = longest;
   SmallVector<unsigned> usesLeft(graph.nodes.size(), 0);
   int64_t live = 0;
   for (auto [id, node] : llvm::enumerate(graph.nodes)) {
     if (!chains[id] || node.uses == 0 || node.operands.empty())
       continue;
-    stages.interleaved.push_back(id);
+    fission.interleaved.push_back(id);
     for (NodeId operand : node.operands)
       if (usesLeft[operand] != 0 && --usesLeft[operand] == 0)
         --live;
     if (node.loops & innermost) {
       usesLeft[id] = node.uses;
-      stages.chainValues = std::max(stages.chainValues, ++live);
+      fission.chainValues = std::max(fission.chainValues, ++live);
     }
   }
 }
 
-Stages codegen::planStages(const TileGraph &graph, const RegisterTile &tile) {
+Fission codegen::planFission(const TileGraph &graph, const RegisterTile &tile) {
   if (!tile.laneLoop)
     return {};
-  Stages stages = cutChains(graph, tile);
-  interleaveChains(graph, tile, stages);
-  return stages;
+  Fission fission = cutChains(graph, tile);
+  interleaveChains(graph, tile, fission);
+  return fission;
 }

@@ -1,9 +1,10 @@
-//===- Spreads.cpp - Chooses the threads for each loop, and the registers -===//
+//===- ChooseLayouts.cpp - Chooses thread layouts and registers -----------===//
 
-// Tiles choose in order of their work. The first to touch a scratch buffer
-// claims it for the registers of its own spreads, and the first to keep an axis
-// sets the habit for that axis. Later tiles weigh following these against
-// spreads of their own, which send the buffer through shared memory.
+// Tiles choose their thread layouts in order of their work. The first to touch
+// a scratch buffer claims it for registers in its own layouts, and the first to
+// keep an axis sets the preferred layout of that axis. A later tile either
+// follows these choices, or takes other layouts and pays for passing the buffer
+// through shared memory.
 
 #include "Prices.h"
 
@@ -26,9 +27,9 @@ public:
 
 private:
   SmallVector<unsigned> orderLoops(const Tile &tile) const;
-  Spreads followHabits(const Tile &tile, bool alsoReduced) const;
-  Spreads complete(const Tile &tile, const Effort &effort, const Spreads &start,
-                   bool isSquare) const;
+  ThreadLayouts followAxisLayouts(const Tile &tile, bool alsoReduced) const;
+  ThreadLayouts complete(const Tile &tile, const InstructionCount &instructions,
+                         const ThreadLayouts &start, bool isSquare) const;
   void choosePlain(Tile &tile) const;
   void chooseProduct(Tile &tile) const;
 
@@ -39,10 +40,11 @@ private:
 
 } // namespace
 
-/// The loops that may be spread, by their need for the lanes of one warp.
+/// The loops that may be divided between threads, by their need for the lanes
+/// of one warp.
 SmallVector<unsigned> Chooser::orderLoops(const Tile &tile) const {
   SmallVector<unsigned> loops = tile.listLoops(~tile.serial);
-  Counts lengths = countOwn(tile, Spreads(tile.getNumLoops()));
+  Counts lengths = countOwn(tile, ThreadLayouts(tile.getNumLoops()));
   double volume = countPoints(lengths, tile.graph.getAllLoops());
   SmallVector<double> needs(tile.getNumLoops());
   for (unsigned loop : loops)
@@ -69,22 +71,27 @@ SmallVector<unsigned> Chooser::orderLoops(const Tile &tile) const {
   return loops;
 }
 
-Spreads Chooser::followHabits(const Tile &tile, bool alsoReduced) const {
-  Spreads spreads(tile.getNumLoops());
+ThreadLayouts Chooser::followAxisLayouts(const Tile &tile,
+                                         bool alsoReduced) const {
+  ThreadLayouts layouts(tile.getNumLoops());
   for (LoopSet loops : {~tile.reduced, alsoReduced ? tile.reduced : 0}) {
     for (unsigned loop : tile.listLoops(loops & ~tile.serial)) {
-      const std::optional<Spread> &habit = prices.habits[tile.axes[loop]];
-      if (habit && (habit->getThreadMask() & getThreadMask(spreads)) == 0)
-        spreads[loop] = *habit;
+      const std::optional<ThreadLayout> &preferred =
+          prices.axisLayouts[tile.axes[loop]];
+      if (preferred &&
+          (preferred->getThreadMask() & getThreadMask(layouts)) == 0)
+        layouts[loop] = *preferred;
     }
   }
-  return spreads;
+  return layouts;
 }
 
 /// Gives the free thread bits, one by one, to the loop that gains most. If
 /// `isSquare`, a warp is 8 by 4 lanes, which reads the least for a product.
-Spreads Chooser::complete(const Tile &tile, const Effort &effort,
-                          const Spreads &start, bool isSquare) const {
+ThreadLayouts Chooser::complete(const Tile &tile,
+                                const InstructionCount &instructions,
+                                const ThreadLayouts &start,
+                                bool isSquare) const {
   SmallVector<unsigned> loops = orderLoops(tile);
   llvm::erase_if(loops, [&](unsigned loop) { return !start[loop].empty(); });
   SmallVector<int64_t> runs(tile.getNumLoops(), 1);
@@ -95,14 +102,14 @@ Spreads Chooser::complete(const Tile &tile, const Effort &effort,
   unsigned free = allThreads & ~getThreadMask(start);
   SmallVector<unsigned> shares(tile.getNumLoops());
   auto build = [&] {
-    Spreads spreads = start;
+    ThreadLayouts layouts = start;
     unsigned rest = free;
     auto give = [&](unsigned loop, unsigned most) {
       uint64_t each = llvm::PowerOf2Ceil(tile.getLength(loop)) >> shares[loop];
       unsigned indexBit = llvm::Log2_64(std::min<uint64_t>(runs[loop], each));
-      for (unsigned step = llvm::popcount(spreads[loop].getThreadMask());
+      for (unsigned step = llvm::popcount(layouts[loop].getThreadMask());
            step < std::min(shares[loop], most); ++step, rest &= rest - 1)
-        spreads[loop].add(indexBit + step, llvm::countr_zero(rest));
+        layouts[loop].add(indexBit + step, llvm::countr_zero(rest));
     };
     constexpr unsigned kSideBits = 3;
     if (isSquare)
@@ -110,19 +117,20 @@ Spreads Chooser::complete(const Tile &tile, const Effort &effort,
         give(loop, kSideBits);
     for (unsigned loop : loops)
       give(loop, kernel.threadBits);
-    return spreads;
+    return layouts;
   };
 
-  Spreads best = start;
-  double least = prices.price(tile, effort, best);
-  // A first bit may cost more than it gains, so go on to the last.
+  ThreadLayouts best = start;
+  double least = prices.price(tile, instructions, best);
+  // The first thread bit of a loop may cost more than it gains, so the search
+  // hands out all bits and keeps the best layouts that it has seen.
   for (int left = llvm::popcount(free); left > 0; --left) {
     std::optional<std::pair<double, unsigned>> next;
     for (unsigned loop : loops) {
       if ((int64_t{1} << shares[loop]) >= tile.getLength(loop))
         continue;
       ++shares[loop];
-      double cost = prices.price(tile, effort, build());
+      double cost = prices.price(tile, instructions, build());
       --shares[loop];
       if (!next || cost < next->first)
         next = {cost, loop};
@@ -137,22 +145,22 @@ Spreads Chooser::complete(const Tile &tile, const Effort &effort,
 }
 
 void Chooser::choosePlain(Tile &tile) const {
-  Effort effort(tile);
-  SmallVector<Spreads, 3> starts;
-  for (const Spreads &start :
-       {followHabits(tile, true), followHabits(tile, false),
-        Spreads(tile.getNumLoops())})
+  InstructionCount instructions(tile);
+  SmallVector<ThreadLayouts, 3> starts;
+  for (const ThreadLayouts &start :
+       {followAxisLayouts(tile, true), followAxisLayouts(tile, false),
+        ThreadLayouts(tile.getNumLoops())})
     if (!llvm::is_contained(starts, start))
       starts.push_back(start);
   double least = HUGE_VAL;
-  for (const Spreads &start : starts) {
+  for (const ThreadLayouts &start : starts) {
     for (bool isSquare : {false, true}) {
       if (isSquare && (tile.reduced == 0 || tile.reads.size() < 2))
         continue;
-      Spreads spreads = complete(tile, effort, start, isSquare);
-      double cost = prices.price(tile, effort, spreads);
+      ThreadLayouts layouts = complete(tile, instructions, start, isSquare);
+      double cost = prices.price(tile, instructions, layouts);
       if (cost < least)
-        std::tie(tile.spreads, least) = std::tie(spreads, cost);
+        std::tie(tile.layouts, least) = std::tie(layouts, cost);
     }
   }
 }
@@ -160,7 +168,7 @@ void Chooser::choosePlain(Tile &tile) const {
 /// The lanes lie as `mma.sync` wants them. What is left to choose is which
 /// factor has the rows, and how the warps divide the result.
 void Chooser::chooseProduct(Tile &tile) const {
-  Effort effort(tile);
+  InstructionCount instructions(tile);
   unsigned warpBits = kernel.threadBits - kLaneBits;
   Product given = *tile.product;
   if (given.lhs > given.rhs) {
@@ -181,13 +189,13 @@ void Chooser::chooseProduct(Tile &tile) const {
              0U, std::min(warpBits, countUsefulBits(product.columns)))) {
       unsigned down =
           std::min(warpBits - across, countUsefulBits(product.rows));
-      Spreads spreads(tile.getNumLoops());
-      spreads[product.rows].add(0, 2, 3).add(4, kLaneBits, down);
-      spreads[product.columns].add(1, 0, 2).add(3, kLaneBits + down, across);
-      spreads[product.inner].add(1, 0, 2);
-      double cost = prices.price(tile, effort, spreads);
+      ThreadLayouts layouts(tile.getNumLoops());
+      layouts[product.rows].add(0, 2, 3).add(4, kLaneBits, down);
+      layouts[product.columns].add(1, 0, 2).add(3, kLaneBits + down, across);
+      layouts[product.inner].add(1, 0, 2);
+      double cost = prices.price(tile, instructions, layouts);
       if (cost < least)
-        std::tie(tile.spreads, best, least) = std::tie(spreads, product, cost);
+        std::tie(tile.layouts, best, least) = std::tie(layouts, product, cost);
     }
   }
   tile.product = best;
@@ -196,8 +204,8 @@ void Chooser::chooseProduct(Tile &tile) const {
 double Chooser::run() {
   SmallVector<std::pair<double, Tile *>> order;
   for (Tile &tile : kernel.tiles) {
-    Counts lengths = countOwn(tile, Spreads(tile.getNumLoops()));
-    double work = Effort(tile).countInstructions(lengths) +
+    Counts lengths = countOwn(tile, ThreadLayouts(tile.getNumLoops()));
+    double work = InstructionCount(tile).evaluate(lengths) +
                   countPoints(lengths, tile.graph.getAllLoops());
     // Of two equal products, the one with more results has more to lose.
     if (!tile.product)
@@ -219,7 +227,8 @@ double Chooser::run() {
 
   double time = 0;
   for (const Tile &tile : kernel.tiles)
-    time += tile.frequency * prices.price(tile, Effort(tile), tile.spreads);
+    time += tile.frequency *
+            prices.price(tile, InstructionCount(tile), tile.layouts);
   return time;
 }
 
@@ -250,7 +259,7 @@ static double estimateTime(Kernel &kernel, unsigned threadBits,
   return time * std::max(threads, kBusyThreads / std::max(blocks, 1.0));
 }
 
-void simt::chooseSpreads(Kernel &kernel, const Target &target) {
+void simt::chooseThreadLayouts(Kernel &kernel, const Target &target) {
   unsigned best = 0;
   double least = HUGE_VAL;
   // Blocks of 128 threads divide evenly between a multiprocessor's schedulers,

@@ -1,6 +1,6 @@
-//===- Effort.cpp - The instructions that a thread spends on a tile -------===//
+//===- InstructionCount.cpp - A thread's instructions for a tile ----------===//
 
-#include "Effort.h"
+#include "InstructionCount.h"
 
 #include "unmat/Analysis/OpCosts.h"
 
@@ -8,10 +8,10 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::simt;
 
-Counts simt::countOwn(const Tile &tile, ArrayRef<Spread> spreads) {
+Counts simt::countOwn(const Tile &tile, ArrayRef<ThreadLayout> layouts) {
   Counts counts;
-  for (auto [loop, spread] : llvm::enumerate(spreads))
-    counts.push_back(spread.countOwn(tile.getLength(loop)));
+  for (auto [loop, layout] : llvm::enumerate(layouts))
+    counts.push_back(layout.countOwn(tile.getLength(loop)));
   return counts;
 }
 
@@ -29,7 +29,7 @@ static double countInstructions(const Node &node) {
   return node.kind == Node::Kind::Compute ? kGpuOpCosts.of(node.op) : 0;
 }
 
-Effort::Effort(const Tile &tile) {
+InstructionCount::InstructionCount(const Tile &tile) {
   for (auto [id, node] : llvm::enumerate(tile.graph.nodes)) {
     double instructions = node.uses == 0 ? 0 : ::countInstructions(node);
     // One `mma.sync` covers 16 of a thread's points, in the time of 8
@@ -47,7 +47,7 @@ Effort::Effort(const Tile &tile) {
   }
 }
 
-double Effort::countInstructions(ArrayRef<int64_t> counts) const {
+double InstructionCount::evaluate(ArrayRef<int64_t> counts) const {
   double total = 0;
   for (auto [loops, instructions] : parts)
     total += instructions * countPoints(counts, loops);

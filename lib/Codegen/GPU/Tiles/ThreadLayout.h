@@ -1,11 +1,11 @@
-//===- Spread.h - Which thread takes which index of a loop ----------------===//
+//===- ThreadLayout.h - Which thread takes which index of a loop ----------===//
 
-#ifndef UNMAT_LIB_CODEGEN_GPU_TILES_SPREAD_H
-#define UNMAT_LIB_CODEGEN_GPU_TILES_SPREAD_H
+#ifndef UNMAT_LIB_CODEGEN_GPU_TILES_THREADLAYOUT_H
+#define UNMAT_LIB_CODEGEN_GPU_TILES_THREADLAYOUT_H
 
-// A spread says which bits of an index are bits of the thread's number. The
-// other bits range over what each thread does itself, its *own* positions. With
-// index bits 2 and 3 taken from thread bits 0 and 1:
+// A thread layout says which bits of an index are bits of the thread's number.
+// The other bits range over what each thread does itself, its *own* positions.
+// With index bits 2 and 3 taken from thread bits 0 and 1:
 //
 //   index    0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 ...
 //   thread   0 0 0 0 1 1 1 1 2 2  2  2  3  3  3  3  0  0 ...
@@ -25,16 +25,16 @@ using namespace codegen;
 constexpr unsigned kLaneBits = 5;
 constexpr unsigned kLaneMask = (1U << kLaneBits) - 1;
 
-class Spread {
+class ThreadLayout {
 public:
   /// Takes `count` index bits, from `indexBit` up, from `threadBit` up. They
   /// must lie above those that it has.
-  Spread &add(unsigned indexBit, unsigned threadBit, unsigned count = 1);
+  ThreadLayout &add(unsigned indexBit, unsigned threadBit, unsigned count = 1);
 
   bool empty() const { return bits.empty(); }
   unsigned getThreadMask() const;
   /// The same without the bits of the lane.
-  Spread getWarpPart() const;
+  ThreadLayout getWarpPart() const;
   /// The indices that all threads cover before any takes a second run.
   int64_t getPeriod() const;
   /// The consecutive indices that a thread takes, or 0 for all.
@@ -47,7 +47,7 @@ public:
   /// The start of `thread`. Both are `i32`.
   Value emitStart(Emitter &b, Value thread) const;
 
-  bool operator==(const Spread &other) const = default;
+  bool operator==(const ThreadLayout &other) const = default;
 
 private:
   struct Bit {
@@ -61,4 +61,4 @@ private:
 
 } // namespace mlir::unmat::simt
 
-#endif // UNMAT_LIB_CODEGEN_GPU_TILES_SPREAD_H
+#endif // UNMAT_LIB_CODEGEN_GPU_TILES_THREADLAYOUT_H

@@ -6,8 +6,8 @@
 !wide = tensor<4x256xf32>
 !square = tensor<256x256xf32>
 
-// Other ops stay, in their order, even amid a piece, and so do the signature
-// and the flags of a piece that gains nothing.
+// Other ops stay, in their order, even amid a region, and so do the signature
+// and the flags of a region that gains nothing.
 // CHECK-LABEL: func private @amid_others(%arg0: tensor<256x4xf32> {host.name = "a"}
 // CHECK-SAME: attributes {host.entry}
 // CHECK: %[[SCALED:.*]] = arith.addf %arg0, %arg0 fastmath<fast>
@@ -52,7 +52,7 @@ func.func @in_a_loop(%a: !tall, %b: !wide, %n: index) -> !tall {
   return %last : !tall
 }
 
-// %early uses a result of a piece before that piece ends.
+// %early uses a result of a region before that region ends.
 // CHECK-LABEL: func @interleaved
 // CHECK: scf.forall
 // CHECK: %[[EARLY:.*]] = math.absf

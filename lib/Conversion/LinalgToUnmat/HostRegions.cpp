@@ -1,6 +1,6 @@
-//===- Pieces.cpp - The parts of a host's program that unmat can compile --===//
+//===- HostRegions.cpp - What unmat can compile of a host's program -------===//
 
-#include "unmat/Conversion/Pieces.h"
+#include "unmat/Conversion/HostRegions.h"
 
 #include "Support.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace mlir::unmat;
 
-/// The operands of `op`, and what its regions use from outside.
+/// The operands of `op`, and what its bodies use from outside.
 static llvm::SetVector<Value> getUsedValues(Operation *op) {
   llvm::SetVector<Value> used(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), used);
@@ -56,12 +56,12 @@ static bool isCheap(Operation *op) {
 namespace {
 
 /// Known ops stay *open* until an op that stays in place needs their results.
-/// What it needs is then cut into pieces, and all else remains open.
-class PieceFinder {
+/// What it needs is then cut into regions, and all else remains open.
+class HostRegionFinder {
 public:
   void visit(Block &block);
 
-  SmallVector<Piece, 0> pieces;
+  SmallVector<HostRegion, 0> regions;
 
 private:
   bool isOpen(Value value) const {
@@ -69,7 +69,7 @@ private:
   }
   bool canJoin(Operation *op) const;
   void close(SmallVector<Operation *> pending);
-  void addPiece(SmallVector<Operation *> ops);
+  void addHostRegion(SmallVector<Operation *> ops);
   void sort(SmallVectorImpl<Operation *> &ops) const {
     llvm::sort(ops, [&](Operation *lhs, Operation *rhs) {
       return order.at(lhs) < order.at(rhs);
@@ -82,18 +82,18 @@ private:
 
 } // namespace
 
-bool PieceFinder::canJoin(Operation *op) const {
+bool HostRegionFinder::canJoin(Operation *op) const {
   // One on the shape of an open value must not force that to be stored.
   if (auto assertion = dyn_cast<cf::AssertOp>(op))
     return isOpen(assertion.getArg());
-  // The host may update its own tensor in place, and a piece would copy it.
+  // The host may update its own tensor in place, and a region would copy it.
   if (isa<tensor::InsertOp, tensor::InsertSliceOp>(op)) {
     Value dest = op->getOperand(1);
     if (!isOpen(dest) && !cheap.contains(dest.getDefiningOp()))
       return false;
   }
   // An element of an open tensor joins, so that the tensor need not be stored.
-  // No integer follows from it within the piece, as that could become a size.
+  // No integer follows from it within the region, as that could become a size.
   auto isInteger = [](Type type) { return type.isIntOrIndex(); };
   auto isOpenNumber = [&](Value operand) {
     return isa<FloatType, ComplexType>(operand.getType()) && isOpen(operand) &&
@@ -108,7 +108,7 @@ bool PieceFinder::canJoin(Operation *op) const {
   return isKnown(op);
 }
 
-void PieceFinder::visit(Block &block) {
+void HostRegionFinder::visit(Block &block) {
   SmallVector<Operation *> checks;
   for (Operation &op : block) {
     order.try_emplace(&op, order.size());
@@ -133,7 +133,7 @@ void PieceFinder::visit(Block &block) {
   close(llvm::to_vector(open));
 }
 
-void PieceFinder::close(SmallVector<Operation *> pending) {
+void HostRegionFinder::close(SmallVector<Operation *> pending) {
   SmallVector<Operation *> ops;
   while (!pending.empty()) {
     Operation *op = pending.pop_back_val();
@@ -156,13 +156,13 @@ void PieceFinder::close(SmallVector<Operation *> pending) {
   for (auto [number, op] : llvm::enumerate(ops))
     groups[components[number]].push_back(op);
   for (SmallVector<Operation *> &group : groups)
-    addPiece(std::move(group));
+    addHostRegion(std::move(group));
 }
 
-void PieceFinder::addPiece(SmallVector<Operation *> ops) {
-  // A piece may borrow little more than it holds, which keeps the time linear.
+void HostRegionFinder::addHostRegion(SmallVector<Operation *> ops) {
+  // A region may borrow little more than it holds, which keeps the time linear.
   size_t room = 64 + 16 * ops.size();
-  Piece &piece = pieces.emplace_back();
+  HostRegion &region = regions.emplace_back();
   DenseSet<Operation *> members(llvm::from_range, ops), borrowed;
   llvm::SetVector<Value> inputs;
   SmallVector<Operation *> pending = ops;
@@ -180,9 +180,9 @@ void PieceFinder::addPiece(SmallVector<Operation *> ops) {
       }
     }
   }
-  piece.borrowed.assign(pending.begin() + ops.size(), pending.end());
-  sort(piece.borrowed);
-  piece.inputs.assign(inputs.begin(), inputs.end());
+  region.borrowed.assign(pending.begin() + ops.size(), pending.end());
+  sort(region.borrowed);
+  region.inputs.assign(inputs.begin(), inputs.end());
 
   Block *block = ops.front()->getBlock();
   auto isOutside = [&](Operation *user) {
@@ -191,21 +191,21 @@ void PieceFinder::addPiece(SmallVector<Operation *> ops) {
   for (Operation *op : ops)
     for (Value result : op->getResults())
       if (llvm::any_of(result.getUsers(), isOutside))
-        piece.outputs.push_back(result);
-  piece.ops = std::move(ops);
+        region.outputs.push_back(result);
+  region.ops = std::move(ops);
 }
 
-SmallVector<Piece, 0> unmat::findPieces(Operation *root) {
-  PieceFinder finder;
+SmallVector<HostRegion, 0> unmat::findHostRegions(Operation *root) {
+  HostRegionFinder finder;
   walkSequentialBlocks(root, [&](Block &block) { finder.visit(block); });
-  return std::move(finder.pieces);
+  return std::move(finder.regions);
 }
 
-func::FuncOp Piece::outline(OpBuilder &builder, SizeHints &hints,
-                            IRMapping &mapping) const {
+func::FuncOp HostRegion::outline(OpBuilder &builder, SizeHints &hints,
+                                 IRMapping &mapping) const {
   Location loc = ops.back()->getLoc();
   auto function = func::FuncOp::create(
-      builder, loc, "piece",
+      builder, loc, "region",
       builder.getFunctionType(ValueRange(inputs), ValueRange(outputs)));
   Block *body = function.addEntryBlock();
   SmallVector<DictionaryAttr> attributes;
@@ -233,13 +233,13 @@ func::FuncOp Piece::outline(OpBuilder &builder, SizeHints &hints,
   return function;
 }
 
-/// The new ops go where the piece ends. Other pieces' ops that use its results
-/// before then move after it.
-static void delayEarlyUsers(const Piece &piece) {
-  Operation *last = piece.ops.back();
-  DenseSet<Operation *> seen(llvm::from_range, piece.ops);
+/// The new ops go where the region ends. Other regions' ops that use its
+/// results before then move after it.
+static void delayEarlyUsers(const HostRegion &region) {
+  Operation *last = region.ops.back();
+  DenseSet<Operation *> seen(llvm::from_range, region.ops);
   SmallVector<Operation *> early;
-  SmallVector<Value> pending = piece.outputs;
+  SmallVector<Value> pending = region.outputs;
   while (!pending.empty()) {
     for (Operation *nested : pending.pop_back_val().getUsers()) {
       Operation *user = last->getBlock()->findAncestorOpInBlock(*nested);
@@ -256,31 +256,31 @@ static void delayEarlyUsers(const Piece &piece) {
     user->moveAfter(last);
 }
 
-static void replace(const Piece &piece, func::FuncOp function) {
-  delayEarlyUsers(piece);
+static void replace(const HostRegion &region, func::FuncOp function) {
+  delayEarlyUsers(region);
   Block &body = function.front();
   IRMapping mapping;
-  mapping.map(body.getArguments(), piece.inputs);
-  OpBuilder builder(piece.ops.back());
+  mapping.map(body.getArguments(), region.inputs);
+  OpBuilder builder(region.ops.back());
   for (Operation &op : body.without_terminator())
     builder.clone(op, mapping);
   for (auto [output, result] :
-       llvm::zip_equal(piece.outputs, body.getTerminator()->getOperands()))
+       llvm::zip_equal(region.outputs, body.getTerminator()->getOperands()))
     Value(output).replaceAllUsesWith(mapping.lookup(result));
-  for (Operation *op : llvm::reverse(piece.ops))
+  for (Operation *op : llvm::reverse(region.ops))
     op->erase();
 }
 
-void unmat::replacePieces(ArrayRef<Piece> pieces,
-                          ArrayRef<OwningOpRef<func::FuncOp>> functions) {
+void unmat::replaceHostRegions(ArrayRef<HostRegion> regions,
+                               ArrayRef<OwningOpRef<func::FuncOp>> functions) {
   // Last first, so that the inputs of each still exist.
   DenseSet<Operation *> borrowed;
-  for (auto [piece, function] :
-       llvm::reverse(llvm::zip_equal(pieces, functions))) {
+  for (auto [region, function] :
+       llvm::reverse(llvm::zip_equal(regions, functions))) {
     if (!function)
       continue;
-    replace(piece, function.get());
-    borrowed.insert_range(piece.borrowed);
+    replace(region, function.get());
+    borrowed.insert_range(region.borrowed);
   }
   SmallVector<Operation *> pending = llvm::to_vector(borrowed);
   while (!pending.empty()) {
