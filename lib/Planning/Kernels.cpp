@@ -454,3 +454,12 @@ unmat::formKernels(Block &block, const Storage &storage,
   former.join();
   return former.takeInOrder();
 }
+
+bool unmat::canFormLoops(Block &block, const Storage &storage,
+                         const StorageOverrides &overrides,
+                         const Target &target, SizeHints &hints) {
+  TilingCache unused;
+  KernelFormer former(block, storage, target, hints, unused);
+  former.addKernels();
+  return succeeded(former.addLoops(overrides));
+}

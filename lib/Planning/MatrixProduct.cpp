@@ -121,6 +121,11 @@ std::optional<MatrixProduct> MatrixProduct::match(const Group &group,
       (store->type != type && store->type != sum->type))
     return std::nullopt;
 
+  // Off tensor cores, our kernels give all copies of a sum the same bits.
+  bool isTf32 = type.isF32() && target.allowsTf32;
+  if (sum->isCopied() && !isNarrow && !isTf32)
+    return std::nullopt;
+
   std::optional<MatrixSides> sides = MatrixSides::match(
       first->map.flatten(), second->map.flatten(), store->map.flatten());
   if (!sides)
@@ -131,9 +136,8 @@ std::optional<MatrixProduct> MatrixProduct::match(const Group &group,
   std::optional<double> inner = measure(group, sides->inner);
   if (!batch || !rows || !columns || !inner)
     return std::nullopt;
-  return MatrixProduct{
-      {first, second}, sum,      store,  *batch,
-      *rows,           *columns, *inner, type.isF32() && target.allowsTf32};
+  return MatrixProduct{{first, second}, sum,      store,  *batch,
+                       *rows,           *columns, *inner, isTf32};
 }
 
 double MatrixProduct::countCycles(const Target::ProductRates &rates) const {

@@ -54,6 +54,9 @@ public:
 private:
   /// Bounds compile time, since each tile op becomes its own code.
   static constexpr size_t kMaxTileOps = 512;
+  /// Bounds planning time. In a chain of residual layers that are all
+  /// recomputed, each layer doubles the sets of loops that the next is met in.
+  static constexpr size_t kMaxVisits = 16384;
 
   /// A buffered node that is being computed, and the loops that it has yet to
   /// enter.
@@ -79,7 +82,7 @@ private:
 
   bool isTooLarge() const {
     return nest.tileOps.size() > kMaxTileOps ||
-           nest.sweeps.size() > kMaxTileOps;
+           nest.sweeps.size() > kMaxTileOps || visits > kMaxVisits;
   }
 
   /// Whether `node` may be a sum that has to keep the order of its terms.
@@ -138,7 +141,8 @@ private:
       row = static_cast<int64_t>(llvm::alignTo(row, width));
       if (buffer.shape.size() > 1 &&
           row * getElementBytes(node->type) % period == 0)
-        row += std::max(width, 64 / getElementBytes(node->type));
+        row += std::max(width,
+                        Target::kCacheLineBytes / getElementBytes(node->type));
     }
     if (node->companion)
       buffer.companion = addScratch(node->companion, lanes);
@@ -169,6 +173,8 @@ private:
       auto key = std::make_pair(node, pending.getBits());
       if (auto found = levels.find(key); found != levels.end())
         return found->second;
+      if (++builder.visits > kMaxVisits)
+        return 0;
       unsigned level = 0;
       for (const Node *read : builder.nest.getPlacement(node).reads) {
         read = &read->getOwner();
@@ -207,6 +213,8 @@ private:
     SmallVector<Sink> sinks(inherited);
     for (Sink &sink : sinks)
       sink.level = gatherer.gather(sink.buffer->node, AxisSet::of(sink.loops));
+    if (isTooLarge())
+      return;
     for (const Sink &sink : llvm::make_second_range(gatherer.sinks)) {
       sinks.push_back(sink);
       frame.buffers[sink.buffer->node] = sink.buffer;
@@ -406,6 +414,7 @@ private:
   }
 
   Nest &nest;
+  size_t visits = 0;
   /// Innermost first.
   SmallVector<OpenLoop> openLoops;
   DenseMap<std::pair<const Buffer *, int>, const Buffer *> transposed;

@@ -2,6 +2,7 @@
 
 #include "unmat/Planning/Plan.h"
 
+#include "Footprint.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Analysis/Bytes.h"
 #include "unmat/Planning/IndexClasses.h"
@@ -28,104 +29,11 @@ bool unmat::isReturned(Value value) {
   });
 }
 
-/// A GPU's scratch is on the chip, where no budget counts it.
-static double getWorkspaceScratch(const KernelCost &cost,
-                                  const Target &target) {
-  return target.isGpu() ? 0 : cost.scratchBytes;
-}
-
-namespace {
-
-/// What one kernel does to memory.
-struct Footprint {
-  SmallVector<Value> reads, writes;
-  /// Its partial results and magnitudes, and the panels that it writes.
-  double ownBytes = 0;
-  /// Whether it is in the same loop over strips as the kernel before it.
-  bool continuesLoop = false;
-};
-
-/// The most memory that intermediates take at once.
-struct Peak {
-  double bytes = 0;
-  /// Those that are alive then, largest first.
-  SmallVector<Value> values;
-  /// What is alive while each kernel runs.
-  SmallVector<double> bytesByKernel;
-};
-
-} // namespace
-
 /// A size that can be given back as a budget, and also read at a glance.
 static std::string formatExactly(double bytes) {
   std::string exact =
       llvm::formatv("{0:F0} byte{1}", bytes, bytes == 1 ? "" : "s");
   return bytes < 1000 ? exact : exact + " (" + formatBytes(bytes) + ")";
-}
-
-static Footprint getFootprint(ArrayRef<CoreOp> ops, ValueRange results,
-                              const Group &group, double partialBytes,
-                              bool continuesLoop) {
-  Footprint footprint = {
-      .reads = llvm::map_to_vector(getTensorsRead(ops), getInsideLoop),
-      .writes = {},
-      .ownBytes = partialBytes + getMagnitudeBytes(group),
-      .continuesLoop = continuesLoop};
-  for (auto [root, result] : llvm::zip_equal(group.roots, results)) {
-    footprint.ownBytes += roundToCacheLine(getPanelBytes(group, *root.store));
-    if (!root.store->isPanel)
-      footprint.writes.push_back(result);
-  }
-  return footprint;
-}
-
-/// All that a loop over strips touches is alive from its start to its end.
-static void extendOverLoops(MutableArrayRef<Footprint> kernels) {
-  for (size_t position : llvm::reverse(llvm::seq(kernels.size()))) {
-    if (!kernels[position].continuesLoop || position == 0)
-      continue;
-    llvm::append_range(kernels[position - 1].writes,
-                       std::exchange(kernels[position].writes, {}));
-    kernels[position - 1].ownBytes += kernels[position].ownBytes;
-  }
-  for (auto [earlier, later] : llvm::zip(kernels, llvm::drop_begin(kernels))) {
-    if (!later.continuesLoop)
-      continue;
-    llvm::append_range(later.reads,
-                       llvm::concat<Value>(earlier.reads, earlier.writes));
-    later.ownBytes = earlier.ownBytes;
-  }
-}
-
-static Peak findPeak(MutableArrayRef<Footprint> kernels, SizeHints &hints) {
-  extendOverLoops(kernels);
-  DenseMap<Value, size_t> lastUse;
-  for (auto [position, kernel] : llvm::enumerate(kernels))
-    for (Value value : llvm::concat<const Value>(kernel.reads, kernel.writes))
-      lastUse[value] = position;
-
-  auto getBytes = [&](Value value) {
-    return roundToCacheLine(hints.estimateBytes(value));
-  };
-  Peak peak;
-  SmallVector<Value> alive;
-  for (auto [position, kernel] : llvm::enumerate(kernels)) {
-    llvm::append_range(
-        alive, llvm::make_filter_range(kernel.writes,
-                                       [](Value v) { return !isReturned(v); }));
-    double bytes = kernel.ownBytes;
-    for (Value value : alive)
-      bytes += getBytes(value);
-    peak.bytesByKernel.push_back(bytes);
-    if (bytes > peak.bytes)
-      std::tie(peak.bytes, peak.values) = std::tie(bytes, alive);
-    llvm::erase_if(alive,
-                   [&](Value value) { return lastUse[value] == position; });
-  }
-  llvm::stable_sort(peak.values, [&](Value lhs, Value rhs) {
-    return getBytes(lhs) > getBytes(rhs);
-  });
-  return peak;
 }
 
 namespace {
@@ -165,7 +73,8 @@ public:
     double slowest = getCycles(*current) * kMaxSlowdown;
     BlockPlan best = *current;
     StorageOverrides start = overrides;
-    cutStoredValues(best, std::nullopt);
+    cutStoredValues(best, kLargeBytes,
+                    [&](BlockPlan &cut) { return getPrice(cut); });
     StorageOverrides chosen = std::exchange(overrides, start);
 
     // Streaming one value may not lower the peak until others follow, so the
@@ -189,29 +98,51 @@ public:
     return best;
   }
 
-  /// Streams one more of the values in the way until the plan fits. The plans
-  /// that it goes through do not depend on the budget, so the smallest budget
-  /// that it reports does work.
+  /// The cheapest plan with strips that fits, or else the first that fits as
+  /// the values in the way are streamed one by one. That second search does not
+  /// depend on the budget, so the smallest budget that it reports does work.
   FailureOr<BlockPlan> planWithin(int64_t budget) {
-    FailureOr<BlockPlan> current = plan();
-    if (failed(current))
+    FailureOr<BlockPlan> fastest = plan();
+    if (failed(fastest))
       return failure();
+    auto most = static_cast<double>(budget);
+    const StorageOverrides start = overrides;
+    if (getNeed(*fastest).bytes > most) {
+      BlockPlan cut = *fastest;
+      cutStoredValues(cut, getFirstPanelBytes(most), [&](BlockPlan &own) {
+        return getPriceWithin(own, most);
+      });
+      if (getWorkspace(cut) <= most)
+        return cut;
+    }
+
     double slowest =
-        std::max(getCycles(*current) * kMaxSlowdown, kTolerableCycles);
-    if (getWorkspace(*current) > static_cast<double>(budget))
-      cutStoredValues(*current, budget);
-    DenseSet<Operation *> kept;
+        std::max(getCycles(*fastest) * kMaxSlowdown, kTolerableCycles);
+    // Streamed products run in our own kernels.
+    if (target.hasCublas)
+      slowest *= target.cublasRates.narrow / target.ownRates.narrow;
     Need least = {HUGE_VAL, {}};
-    for (unsigned attempt = 0; attempt < kMaxAttempts; ++attempt) {
-      Need need = getNeed(*current);
-      if (need.bytes <= static_cast<double>(budget)) {
-        fit(*current, need, static_cast<double>(budget));
-        return current;
+    for (bool hasStrips : {false, true}) {
+      BlockPlan current = *fastest;
+      overrides = start;
+      if (hasStrips) {
+        cutStoredValues(current, kLargeBytes,
+                        [&](BlockPlan &own) { return getNeed(own).bytes; });
+        if (overrides.panels.empty())
+          break;
       }
-      if (need.bytes < least.bytes)
-        least = need;
-      if (!streamOneMore(*current, need.peak, slowest, kept))
-        break;
+      DenseSet<Operation *> kept;
+      for (unsigned attempt = 0; attempt < kMaxAttempts; ++attempt) {
+        Need need = getNeed(current);
+        if (need.bytes <= most) {
+          fit(current, need, most);
+          return current;
+        }
+        if (need.bytes < least.bytes)
+          least = need;
+        if (!streamOneMore(current, need.peak, slowest, kept))
+          break;
+      }
     }
     return refuse(least, budget);
   }
@@ -219,9 +150,13 @@ public:
   /// Computes each large product that several kernels share a strip at a time,
   /// where that makes `current` cheaper.
   void shareProducts(BlockPlan &current, std::optional<int64_t> budget) {
+    double most = budget ? static_cast<double>(*budget) : HUGE_VAL;
     for (Operation *product :
          findSharedProducts(current.kernels, target, hints))
-      tryStrips(current, product, budget);
+      tryStrips(current, product, getFirstPanelBytes(most),
+                [&](BlockPlan &cut) {
+                  return budget ? getPriceWithin(cut, most) : getPrice(cut);
+                });
   }
 
 private:
@@ -230,7 +165,7 @@ private:
   static constexpr unsigned kMaxAttempts = 64, kPriceAttempts = 12;
   /// What a process is taken to hold beside the tensors of a call.
   static constexpr double kProcessBytes = 256 << 20;
-  static constexpr double kMaxShares = 128;
+  static constexpr double kMaxShares = 128, kPanelGrowth = 4;
 
   /// The least workspace that a plan can run in.
   struct Need {
@@ -256,83 +191,137 @@ private:
     return getCycles(plan) * (getHeldBytes() + getWorkspace(plan));
   }
 
-  /// Makes a panel of `first`, and of the large values that `current` stores on
-  /// the way from it to the reductions that make it small.
-  void markPanels(const BlockPlan &current, Operation *first,
+  /// Fits `plan` into `budget`. Its price is infinite if that cannot be done.
+  double getPriceWithin(BlockPlan &plan, double budget) {
+    if (Need need = getNeed(plan); need.bytes <= budget)
+      fit(plan, need, budget);
+    return getWorkspace(plan) <= budget ? getPrice(plan) : HUGE_VAL;
+  }
+
+  static double getFirstPanelBytes(double budget) {
+    return std::clamp(budget * 2 / 3, 1.0, kLargeBytes);
+  }
+
+  /// Makes a panel of `first`, and of the large values that `storage` has on
+  /// the way from it to the reductions that make it small. `choice` bounds the
+  /// largest of those panels.
+  void markPanels(const Storage &storage, Operation *first,
                   StripChoice choice) {
     constexpr double kShrinkage = 4;
-    double least = hints.estimateBytes(first->getResult(0)) / kShrinkage;
-    overrides.panels[first] = choice;
+    auto getBytes = [&](Operation *op) {
+      return hints.estimateBytes(op->getResult(0));
+    };
+    double largest = getBytes(first);
     SetVector<Operation *> reached(llvm::from_range, first->getUsers());
     for (size_t next = 0; next < reached.size(); ++next) {
       Operation *op = reached[next];
-      const auto *stored = current.storage.find(op);
-      bool isStored = stored != current.storage.end();
+      const auto *stored = storage.find(op);
+      bool isStored = stored != storage.end();
       if (!isa<CoreOp>(op) || (isStored && !isByCost(stored->second)))
         continue;
-      if (hints.estimateBytes(op->getResult(0)) <= least) {
+      if (getBytes(op) * kShrinkage <= getBytes(first)) {
         if (isa<ContractOp>(op))
           overrides.accumulated.insert(op);
-      } else if (!isa<ContractOp>(op) || op->getNumResults() == 1) {
-        if (isStored)
+      } else if (op->getNumResults() == 1) {
+        if (isStored) {
           overrides.panels[op] = choice;
+          largest = std::max(largest, getBytes(op));
+        }
         reached.insert_range(op->getUsers());
       }
     }
+    choice.panelBytes *= getBytes(first) / largest;
+    overrides.panels[first] = choice;
   }
 
-  /// Tries loops whose first panel is the result of `first`, and keeps the plan
-  /// with the lowest price. The smallest strips that work are the best for our
-  /// own kernels, but cuBLAS may gain from larger ones.
-  void tryStrips(BlockPlan &current, Operation *first,
-                 std::optional<int64_t> budget) {
-    constexpr double kGrowth = 4;
-    const auto *stored = current.storage.find(first);
-    if (first->getNumResults() != 1 ||
-        (stored != current.storage.end() && !isByCost(stored->second)))
-      return;
-    const BlockPlan whole = current;
+  /// Adds a loop whose first panel is the result of `first`, with the strips of
+  /// `wanted` or the nearest that its kernels allow. Returns whether any do.
+  bool addLoop(const Storage &storage, Operation *first, StripChoice wanted) {
+    const auto *stored = storage.find(first);
+    if (first->getNumResults() != 1 || overrides.panels.contains(first) ||
+        (stored != storage.end() && !isByCost(stored->second)))
+      return false;
+    const StorageOverrides before = overrides;
+    double most =
+        std::min(hints.estimateBytes(first->getResult(0)) / 2, kProcessBytes);
+    for (StripChoice choice = wanted; choice.panelBytes <= most;
+         choice.panelBytes *= kPanelGrowth) {
+      for (bool cutsInnermost : {wanted.cutsInnermost, !wanted.cutsInnermost}) {
+        markPanels(storage, first, {choice.panelBytes, cutsInnermost});
+        if (canFormLoops(block, chooseStorage(block, target, hints, overrides),
+                         overrides, target, hints))
+          return true;
+        overrides = before;
+      }
+    }
+    return false;
+  }
+
+  /// Tries loops for all of `firsts` together, since one alone may leave the
+  /// peak as it is, and keeps the plan with the lowest `score`. Panels of
+  /// `panelBytes` are the best for our own kernels, but cuBLAS may gain from
+  /// larger ones, or from the other cut.
+  void tryStrips(BlockPlan &current, ArrayRef<Operation *> firsts,
+                 double panelBytes, function_ref<double(BlockPlan &)> score) {
+    const Storage storage = current.storage;
     const StorageOverrides before = overrides;
     StorageOverrides best = before;
-    double most = budget ? static_cast<double>(*budget) : HUGE_VAL;
-    double largest = std::min({hints.estimateBytes(first->getResult(0)) / 2,
-                               kProcessBytes, most * 2 / 3});
-    bool isSettled = false;
+    double least = score(current);
     for (bool cutsInnermost : {false, true}) {
       double previous = HUGE_VAL;
-      for (double bytes = std::min(kLargeBytes, most * 2 / 3);
-           bytes >= 1 && bytes <= largest && !isSettled; bytes *= kGrowth) {
+      for (StripChoice choice = {panelBytes, cutsInnermost};;
+           choice.panelBytes *= kPanelGrowth) {
         overrides = before;
-        markPanels(whole, first, {bytes, cutsInnermost});
-        FailureOr<BlockPlan> cut = plan();
-        if (failed(cut))
-          continue;
-        isSettled = !target.hasCublas;
-        if (budget)
-          if (Need need = getNeed(*cut); need.bytes <= most)
-            fit(*cut, need, most);
-        double price = getPrice(*cut);
-        if (getWorkspace(*cut) > most || price >= previous)
+        if (llvm::count_if(firsts, [&](Operation *first) {
+              return addLoop(storage, first, choice);
+            }) == 0)
           break;
-        previous = price;
-        if (price < getPrice(current) || getWorkspace(current) > most)
-          std::tie(current, best) = std::tie(*cut, overrides);
+        FailureOr<BlockPlan> cut = plan();
+        double own = succeeded(cut) ? score(*cut) : HUGE_VAL;
+        if (own < least)
+          std::tie(current, best, least) = std::tie(*cut, overrides, own);
+        if (own >= previous || !target.hasCublas)
+          break;
+        previous = own;
       }
+      if (!target.hasCublas)
+        break;
     }
     overrides = std::move(best);
   }
 
-  /// Calls `tryStrips` for each large value that `current` stores only for
-  /// speed.
-  void cutStoredValues(BlockPlan &current, std::optional<int64_t> budget) {
-    // In a chain of such values, the later ones become panels along with the
-    // first, and are then skipped.
-    unsigned attempts = 0;
-    for (auto [op, reason] : Storage(current.storage))
-      if (isByCost(reason) && !overrides.panels.contains(op) &&
-          hints.estimateBytes(op->getResult(0)) > 2 * kLargeBytes &&
-          attempts++ < kPriceAttempts)
-        tryStrips(current, op, budget);
+  /// Calls `tryStrips` for the largest values that `current` stores only for
+  /// speed, and then again with smaller ones as well.
+  void cutStoredValues(BlockPlan &current, double panelBytes,
+                       function_ref<double(BlockPlan &)> score) {
+    SmallVector<std::pair<Operation *, double>> stored;
+    double largest = 0;
+    for (auto [op, reason] : current.storage) {
+      double bytes = hints.estimateBytes(op->getResult(0));
+      if (isByCost(reason) && bytes > 2 * kLargeBytes &&
+          stored.size() < kMaxAttempts) {
+        stored.emplace_back(op, bytes);
+        largest = std::max(largest, bytes);
+      }
+    }
+    const BlockPlan whole = current;
+    const StorageOverrides start = overrides;
+    StorageOverrides best = start;
+    size_t tried = 0;
+    for (double share : {0.5, 0.0}) {
+      SmallVector<Operation *> firsts;
+      for (auto [op, bytes] : stored)
+        if (bytes > share * largest)
+          firsts.push_back(op);
+      if (std::exchange(tried, firsts.size()) == firsts.size())
+        continue;
+      BlockPlan cut = whole;
+      overrides = start;
+      tryStrips(cut, firsts, panelBytes, score);
+      if (score(cut) < score(current))
+        std::tie(current, best) = std::tie(cut, overrides);
+    }
+    overrides = std::move(best);
   }
 
   /// The op to store in order to split a kernel that is too complex: its
@@ -502,28 +491,4 @@ FailureOr<BlockPlan> unmat::planBlock(Block &block, const Target &target,
   if (succeeded(plan))
     planner.shareProducts(*plan, budget);
   return plan;
-}
-
-PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
-  SizeHints hints;
-  PlanCost total;
-  SmallVector<Footprint> footprints;
-  function.walk([&](StreamOp stream) {
-    std::unique_ptr<Group> group = Group::build(stream, target, hints);
-    std::unique_ptr<Nest> nest =
-        group ? Nest::build(*group, Schedule::of(stream), target) : nullptr;
-    if (!nest)
-      return;
-    KernelCost cost = estimateCost(*nest);
-    total.cycles += cost.cycles;
-    total.arithmetic += cost.arithmetic;
-    total.scratchBytes =
-        std::max(total.scratchBytes, getWorkspaceScratch(cost, target));
-    footprints.push_back(
-        getFootprint(llvm::to_vector(stream.getBody()->getOps<CoreOp>()),
-                     stream.getResults(), *group, cost.partialBytes,
-                     stream.getStrips() && stream->getPrevNode()));
-  });
-  total.sharedBytes = findPeak(footprints, hints).bytes;
-  return total;
 }

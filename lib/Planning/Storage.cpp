@@ -8,6 +8,7 @@
 
 #include "unmat/Planning/Storage.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Work.h"
@@ -190,6 +191,12 @@ private:
     return std::nullopt;
   }
 
+  static bool endsInWidening(Value value) {
+    auto map = value.getDefiningOp<MapOp>();
+    return map && getElementTypeOrSelf(value).isF32() &&
+           map.getYieldedValue().getDefiningOp<arith::ExtFOp>();
+  }
+
   /// The kernel that cuBLAS would be for `product`, with its root last. It has
   /// the conversions from and to a narrow type, where it can.
   SmallVector<CoreOp> getLibraryOps(ContractOp product, bool rounds) const {
@@ -217,6 +224,11 @@ private:
   /// and writing a result and reading it back takes 0.33. So the logits of 2048
   /// terms go to cuBLAS, and attention's scores of 64 do not.
   void considerLibrary(ContractOp op) {
+    // Our kernels multiply such factors in their narrow type, whatever else the
+    // maps do, and cuBLAS would have to take them in the wide one.
+    if (llvm::all_of(op.getInputs(), endsInWidening) &&
+        getLibraryOps(op, /*rounds=*/false).size() == 1)
+      return;
     bool mayRound = op->hasOneUse() && getRoundedValue(*op->user_begin()) &&
                     !findNecessity(CoreOp(op)) &&
                     !overrides.accumulated.contains(op);

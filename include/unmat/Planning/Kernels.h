@@ -38,6 +38,12 @@ FailureOr<std::vector<Kernel>> formKernels(Block &block, const Storage &storage,
                                            TilingCache &tilings,
                                            SmallVector<CoreOp> &tooComplex);
 
+/// Whether the kernels of `storage` can run in the loops that its panels ask
+/// for. This is far quicker than `formKernels`, which may still fail.
+bool canFormLoops(Block &block, const Storage &storage,
+                  const StorageOverrides &overrides, const Target &target,
+                  SizeHints &hints);
+
 /// The large products that several of `kernels` read, and that would cost much
 /// to recompute for each. The costliest come first.
 SmallVector<Operation *> findSharedProducts(ArrayRef<Kernel> kernels,

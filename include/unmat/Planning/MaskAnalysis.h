@@ -35,12 +35,14 @@ public:
   virtual Value createIsFinite(const Node &node, Value scalar) = 0;
   /// Whether `when` holds, and all of the tile of `load` is above `least`. Null
   /// if the tile cannot be read here.
-  virtual Value createIsAbove(const Node &load, TypedAttr least, Value when) = 0;
+  virtual Value createIsAbove(const Node &load, TypedAttr least,
+                              Value when) = 0;
 };
 
 /// For each of `reductions`, a condition under which the current tile leaves
 /// its state as it is, or null.
-SmallVector<Value> createAreIdle(ImplicitLocOpBuilder &builder, TileFacts &facts,
+SmallVector<Value> createAreIdle(ImplicitLocOpBuilder &builder,
+                                 TileFacts &facts,
                                  ArrayRef<const Node *> reductions);
 
 /// Whether `group` has a reduction, and compares indices.

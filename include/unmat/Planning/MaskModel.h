@@ -18,7 +18,8 @@ public:
 
   /// The share of tiles that change at least one of `reductions`, where `tiles`
   /// has a length for each axis of the group.
-  double estimateShare(ArrayRef<const Node *> reductions, ArrayRef<int64_t> tiles) const;
+  double estimateShare(ArrayRef<const Node *> reductions,
+                       ArrayRef<int64_t> tiles) const;
 
   /// Equal for two models that give the same shares.
   uint64_t getSignature() const { return signature; }

@@ -26,15 +26,19 @@ public:
     else if (axis != kNoAxis)
       range = tiles.ranges[axis];
     range.offset = tiles.addStripStart(builder, axis, range.offset);
-    OpFoldResult end = compute<arith::AddIOp>(builder, range.offset, range.size);
+    OpFoldResult end =
+        compute<arith::AddIOp>(builder, range.offset, range.size);
     Value first = materialize(builder, range.offset);
-    return {first, materialize(builder, compute<arith::SubIOp>(builder, end, builder.getIndexAttr(1)))};
+    return {first,
+            materialize(builder, compute<arith::SubIOp>(
+                                     builder, end, builder.getIndexAttr(1)))};
   }
 
   Value getScalar(Value index) override { return index; }
 
   Value createIsFinite(const Node &node, Value scalar) override {
-    return scalar ? bounds.createIsFinite(node, scalar) : bounds.createIsFinite(node);
+    return scalar ? bounds.createIsFinite(node, scalar)
+                  : bounds.createIsFinite(node);
   }
 
   Value createIsAbove(const Node &load, TypedAttr least, Value when) override {
@@ -53,9 +57,10 @@ private:
         return cast<Value>(fixed.lookUp(axis));
       });
       Value bound = arith::ConstantOp::create(builder, least);
-      return arith::AndIOp::create(builder, isAbove,
-                  arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT,
-                                        element, bound));
+      return arith::AndIOp::create(
+          builder, isAbove,
+          arith::CmpFOp::create(builder, arith::CmpFPredicate::OGT, element,
+                                bound));
     }
     // Tiles that the mask does not hide pay nothing.
     Value zero = arith::ConstantIndexOp::create(builder, 0);
@@ -85,7 +90,8 @@ Value unmat::createIsMaskedOut(Tiles &tiles, const Sweep &sweep,
                                Magnitudes &magnitudes) {
   CurrentTile tile(tiles, sweep.getInnerAxes(), magnitudes);
   Value all;
-  for (Value idle : createAreIdle(tiles.builder, tile, tiles.nest.getSkippable(sweep))) {
+  for (Value idle :
+       createAreIdle(tiles.builder, tile, tiles.nest.getSkippable(sweep))) {
     if (!idle)
       return nullptr;
     all = all ? arith::AndIOp::create(tiles.builder, all, idle) : idle;

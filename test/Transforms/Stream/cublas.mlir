@@ -91,3 +91,20 @@ func.func @batch_last(%a: tensor<1024x1024x8xf32>) -> tensor<1024x1024x8xf32> {
   %r = unmat.einsum "ikb,kjb->ijb" %a, %a : (tensor<1024x1024x8xf32>, tensor<1024x1024x8xf32>) -> tensor<1024x1024x8xf32>
   return %r : tensor<1024x1024x8xf32>
 }
+
+// Another op computes parts of this product, and in f32 both must add their terms in one order.
+// CHECK-LABEL: @copied
+// CHECK-NOT:   library
+func.func @copied(%a: tensor<4096x4096xf32>) -> tensor<4096x4096xf32> {
+  %r = unmat.contract copied sum (i: 4096, j: 4096, k: 4096) %a[i, k], %a[k, j] -> [i, j]
+      : (tensor<4096x4096xf32>, tensor<4096x4096xf32>) -> tensor<4096x4096xf32>
+  return %r : tensor<4096x4096xf32>
+}
+
+// cuBLAS could take this diagonal only after both factors were stored in f32.
+// CHECK-LABEL: @narrow_diagonal
+// CHECK-NOT:   library
+func.func @narrow_diagonal(%a: tensor<4096x4096x4096xbf16>, %b: !wide) -> !wide {
+  %r = unmat.einsum "iik,kj->ij" %a, %b : (tensor<4096x4096x4096xbf16>, !wide) -> !wide
+  return %r : !wide
+}

@@ -8,14 +8,20 @@
 // HEAD:     operations 237 G 23{{[78]}} G
 // HEAD:     The workspace is {{([0-9.]+ K?B|1?[0-9]\.[0-9]+ MB)}}
 
-// Recomputing this product for each tile of the next would take many times as long, so it stays
-// whole if it is small, and is computed in strips if it is large.
-// RUN: unmat-opt %t/chain.mlir --unmat-stream 2>&1 | FileCheck %s --check-prefix=LARGE
-// RUN: sed s/65536x/512x/g %t/chain.mlir | unmat-opt --unmat-stream 2>&1 \
+// Each layer's hidden values take 1 GiB. Strips for one layer alone would leave the peak as it is.
+// DEFINE: %{gpu} = unmat-compile --emit=plan --target=cuda --arch=sm_90 --cublas
+// RUN: %{gpu} %t/layers.mlir | FileCheck %s --check-prefix=LAYERS
+// LAYERS:         The workspace is {{[0-9.]+}} MB
+// LAYERS-COUNT-4: operations in cuBLAS, on each of {{[0-9]+}} strips
+
+// Small hidden values stay whole.
+// RUN: sed s/65536x/1024x/g %t/layers.mlir | %{gpu} - \
 // RUN:   | FileCheck %s --check-prefix=SMALL --implicit-check-not=strips
-// LARGE-NOT: stored whole
-// LARGE:     func.func
-// SMALL:     func.func
+// SMALL-COUNT-4: operations in cuBLAS
+
+// A budget gets strips too, and not a plan that recomputes the products.
+// RUN: %{gpu} %t/layers.mlir --budget=400MB | FileCheck %s --check-prefix=BUDGET
+// BUDGET: operations 8.80 T 8.80 T
 
 //--- head.mlir
 !hidden = tensor<2x512x768xf32>
@@ -29,10 +35,15 @@ func.func @main(%h: !hidden, %w: !weight) -> (!hidden, !weight) {
   return %dh, %dw : !hidden, !weight
 }
 
-//--- chain.mlir
-func.func @main(%x: tensor<65536x4096xf32>, %w: tensor<4096x4096xf32>) -> tensor<65536x4096xf32> {
-  %h = unmat.matmul %x, %w : (tensor<65536x4096xf32>, tensor<4096x4096xf32>) -> tensor<65536x4096xf32>
-  %a = math.absf %h : tensor<65536x4096xf32>
-  %r = unmat.matmul %a, %w : (tensor<65536x4096xf32>, tensor<4096x4096xf32>) -> tensor<65536x4096xf32>
-  return %r : tensor<65536x4096xf32>
+//--- layers.mlir
+!narrow = tensor<65536x2048xbf16>
+!wide = tensor<65536x8192xbf16>
+func.func @main(%x: !narrow, %up: tensor<2048x8192xbf16>, %down: tensor<8192x2048xbf16>) -> !narrow {
+  %h = unmat.matmul %x, %up : (!narrow, tensor<2048x8192xbf16>) -> !wide
+  %a = math.absf %h : !wide
+  %y = unmat.matmul %a, %down : (!wide, tensor<8192x2048xbf16>) -> !narrow
+  %g = unmat.matmul %y, %up : (!narrow, tensor<2048x8192xbf16>) -> !wide
+  %b = math.absf %g : !wide
+  %r = unmat.matmul %b, %down : (!wide, tensor<8192x2048xbf16>) -> !narrow
+  return %r : !narrow
 }
