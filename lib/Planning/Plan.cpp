@@ -22,6 +22,18 @@ bool unmat::isOverBudget(Diagnostic &error) {
   });
 }
 
+LogicalResult unmat::checkIsPlanned(ModuleOp module) {
+  WalkResult walk =
+      module.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
+        if (isa<StreamOp, StripsOp, RequireOp>(op))
+          return WalkResult::skip();
+        if (!isa_and_present<UnmatDialect>(op->getDialect()))
+          return WalkResult::advance();
+        return op->emitOpError("is not in a stream: run --unmat-stream first");
+      });
+  return failure(walk.wasInterrupted());
+}
+
 bool unmat::isReturned(Value value) {
   return llvm::any_of(getOutsideLoop(value).getUsers(), [](Operation *user) {
     auto cast = dyn_cast<tensor::CastOp>(user);

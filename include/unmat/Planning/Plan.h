@@ -32,6 +32,9 @@ struct PlanCost {
 /// Prices the streams of `function` under its current size hints.
 PlanCost estimateCost(func::FuncOp function, const Target &target);
 
+/// Reports the first op of the dialect that is in no stream, if there is one.
+LogicalResult checkIsPlanned(ModuleOp module);
+
 /// Whether the caller provides the memory of `value`.
 bool isReturned(Value value);
 

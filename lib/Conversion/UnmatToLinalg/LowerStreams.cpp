@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Conversion/Passes.h"
 #include "unmat/Planning/MatrixProduct.h"
+#include "unmat/Planning/Plan.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATLOWERSTREAMS
@@ -22,17 +23,9 @@ using namespace mlir;
 using namespace mlir::unmat;
 
 static LogicalResult verifyStage(ModuleOp module) {
-  WalkResult walk =
-      module.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
-        if (isa<StreamOp, StripsOp, RequireOp>(op))
-          return WalkResult::skip();
-        if (!isa_and_present<UnmatDialect>(op->getDialect()))
-          return WalkResult::advance();
-        return op->emitOpError("is not in a stream: run --unmat-stream first");
-      });
-  if (walk.wasInterrupted())
+  if (failed(checkIsPlanned(module)))
     return failure();
-  walk = module.walk([](ContractOp op) -> WalkResult {
+  WalkResult walk = module.walk([](ContractOp op) -> WalkResult {
     if (isa<ComplexType>(op.getElementType()))
       return op.emitOpError("is complex: run --unmat-legalize-types first");
     return WalkResult::advance();

@@ -1,6 +1,6 @@
 //===- PrintNests.cpp - Shows the loops of each stream --------------------===//
 
-#include "unmat/Planning/Nest.h"
+#include "unmat/Planning/Plan.h"
 #include "unmat/Transforms/Stream/Passes.h"
 
 namespace mlir::unmat {
@@ -22,6 +22,8 @@ struct PrintNests : unmat::impl::UnmatPrintNestsBase<PrintNests> {
       emitError(getOperation().getLoc()) << describeBadCpu(cpu);
       return signalPassFailure();
     }
+    if (failed(checkIsPlanned(getOperation())))
+      return signalPassFailure();
     SizeHints hints;
     unsigned count = 0;
     WalkResult walk = getOperation().walk([&](StreamOp stream) -> WalkResult {
