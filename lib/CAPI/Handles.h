@@ -21,6 +21,14 @@ inline const std::shared_ptr<Device> &getDevice(UnmatDevice device) {
   return *static_cast<std::shared_ptr<Device> *>(device.ptr);
 }
 
+inline StringRef toText(UnmatStringRef string) {
+  return {string.data, string.length};
+}
+
+inline bool isMissing(UnmatStringRef string) {
+  return !string.data && string.length != 0;
+}
+
 static_assert(static_cast<int>(ErrorKind::Device) == UnmatErrorDevice);
 
 inline UnmatError wrapError(llvm::Error error) {

@@ -33,14 +33,6 @@ static ConfiguredProgram &unwrap(UnmatProgram program) {
   return *static_cast<ConfiguredProgram *>(program.ptr);
 }
 
-static StringRef unwrap(UnmatStringRef string) {
-  return {string.data, string.length};
-}
-
-static bool isMissing(UnmatStringRef string) {
-  return !string.data && string.length != 0;
-}
-
 static UnmatType wrap(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return wrapType(*getArrayElementType(type),
@@ -55,10 +47,10 @@ UnmatError unmatProgramParse(UnmatStringRef source, UnmatStringRef name,
   if (isMissing(source) || isMissing(name) || isMissing(entry))
     return refuseNull("the data of a string");
   return guard([&]() -> llvm::Error {
-    llvm::Expected<Source> contents = makeSource(unwrap(source), unwrap(name));
+    llvm::Expected<Source> contents = makeSource(toText(source), toText(name));
     if (!contents)
       return contents.takeError();
-    auto parsed = Program::parse(std::move(*contents), unwrap(entry));
+    auto parsed = Program::parse(std::move(*contents), toText(entry));
     if (!parsed)
       return parsed.takeError();
     CompileOptions options;
@@ -103,12 +95,12 @@ UnmatError unmatProgramSetOption(UnmatProgram program, UnmatStringRef name,
   return guard([&]() -> llvm::Error {
     ConfiguredProgram &self = unwrap(program);
     CompileOptions options = self.options;
-    if (llvm::Error error = setOption(options, unwrap(name), unwrap(value)))
+    if (llvm::Error error = setOption(options, toText(name), toText(value)))
       return withKind(ErrorKind::Input, std::move(error));
     self.options = std::move(options);
     self.engine.reset();
     self.loaded.clear();
-    if (unwrap(name) == "cpu")
+    if (toText(name) == "cpu")
       self.device = nullptr;
     return llvm::Error::success();
   });

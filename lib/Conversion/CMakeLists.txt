@@ -1,1 +1,1 @@
-unmat_library(UnmatConversion UnmatPlanning)
+unmat_library(UnmatConversion UnmatPartition)

@@ -5,6 +5,7 @@
 #include "Bytecode.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "unmat/Dialect/HostOps.h"
 
 using namespace mlir;
 using namespace mlir::unmat;

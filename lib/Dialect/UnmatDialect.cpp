@@ -27,6 +27,7 @@ void UnmatDialect::initialize() {
 #include "unmat/Dialect/UnmatAttrs.cpp.inc"
       >();
   registerCoreOps();
+  registerHostOps();
   registerSurfaceOps();
   addBytecodeInterface(*this);
 }

@@ -14,6 +14,7 @@
 #include "unmat/Codegen/GPU/Tiles/Passes.h"
 #include "unmat/Codegen/Math/Passes.h"
 #include "unmat/Conversion/Passes.h"
+#include "unmat/Pipelines/Passes.h"
 #include "unmat/Transforms/Algebra/Passes.h"
 #include "unmat/Transforms/Normalize/Passes.h"
 #include "unmat/Transforms/Stream/Passes.h"
@@ -174,6 +175,7 @@ static void registerAll() {
   registerGPUTilesPasses();
   registerGPUPasses();
   registerMathPasses();
+  registerPipelinesPasses();
   PassPipelineRegistration<PipelineOptions>(
       "unmat-to-linalg",
       "Optimise and lower to scf loops around linalg tiles, leaving only "

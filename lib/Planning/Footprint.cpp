@@ -2,6 +2,7 @@
 
 #include "Footprint.h"
 
+#include "unmat/Analysis/Liveness.h"
 #include "unmat/Planning/Plan.h"
 #include "unmat/Planning/Strips.h"
 
@@ -44,29 +45,22 @@ static void extendOverLoops(MutableArrayRef<Footprint> kernels) {
 
 Peak unmat::findPeak(MutableArrayRef<Footprint> kernels, SizeHints &hints) {
   extendOverLoops(kernels);
-  DenseMap<Value, size_t> lastUse;
-  for (auto [position, kernel] : llvm::enumerate(kernels))
-    for (Value value : llvm::concat<const Value>(kernel.reads, kernel.writes))
-      lastUse[value] = position;
-
+  Liveness liveness;
+  for (const Footprint &kernel : kernels)
+    liveness.addStep(kernel.reads, llvm::filter_to_vector(
+                                       kernel.writes, std::not_fn(isReturned)));
   auto getBytes = [&](Value value) {
     return roundToCacheLine(hints.estimateBytes(value));
   };
-  Peak peak;
-  SmallVector<Value> alive;
-  for (auto [position, kernel] : llvm::enumerate(kernels)) {
-    llvm::append_range(
-        alive, llvm::make_filter_range(kernel.writes,
-                                       [](Value v) { return !isReturned(v); }));
-    double bytes = kernel.ownBytes;
-    for (Value value : alive)
-      bytes += getBytes(value);
-    peak.bytesByKernel.push_back(bytes);
-    if (bytes > peak.bytes)
-      std::tie(peak.bytes, peak.values) = std::tie(bytes, alive);
-    llvm::erase_if(alive,
-                   [&](Value value) { return lastUse[value] == position; });
-  }
+  Peak peak = {.values = {},
+               .bytesByKernel = liveness.getBytesByStep(getBytes)};
+  if (kernels.empty())
+    return peak;
+  for (auto [bytes, kernel] : llvm::zip_equal(peak.bytesByKernel, kernels))
+    bytes += kernel.ownBytes;
+  double *most = llvm::max_element(peak.bytesByKernel);
+  peak.bytes = *most;
+  peak.values = liveness.getAliveAt(most - peak.bytesByKernel.begin());
   llvm::stable_sort(peak.values, [&](Value lhs, Value rhs) {
     return getBytes(lhs) > getBytes(rhs);
   });

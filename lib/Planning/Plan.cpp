@@ -175,8 +175,6 @@ private:
   /// A plan that recomputes more than this would look like a hang.
   static constexpr double kMaxSlowdown = 20, kTolerableCycles = 1e9;
   static constexpr unsigned kMaxAttempts = 64, kPriceAttempts = 12;
-  /// What a process is taken to hold beside the tensors of a call.
-  static constexpr double kProcessBytes = 256 << 20;
   static constexpr double kMaxShares = 128, kPanelGrowth = 4;
 
   /// The least workspace that a plan can run in.
@@ -192,15 +190,9 @@ private:
   /// The memory that is in use whatever the plan.
   double getHeldBytes() { return kProcessBytes + getCallerBytes(); }
 
-  /// Memory has a price. A plan costs the memory that is in use while it runs,
-  /// times how long that is:
-  ///
-  ///   cycles * (held bytes + workspace)
-  ///
-  /// Beside small arguments, a panel of 16 MiB therefore has to save 6% of the
-  /// time, and a stored value of 1 GiB has to make the plan five times faster.
   double getPrice(const BlockPlan &plan) {
-    return getCycles(plan) * (getHeldBytes() + getWorkspace(plan));
+    return unmat::getPrice(getCycles(plan),
+                           getCallerBytes() + getWorkspace(plan));
   }
 
   /// Fits `plan` into `budget`. Its price is infinite if that cannot be done.

@@ -85,6 +85,19 @@ def _own(owner: object, destroy: Any, handle: int) -> None:
     weakref.finalize(owner, release).atexit = False
 
 
+def _take_text(handle: int) -> str:
+    text: bytes = library().unmatTextGetData(handle)
+    library().unmatTextDestroy(handle)
+    return text.decode()
+
+
+def partition(source: str, options: str) -> str:
+    """The answer of `unmatPartition`."""
+    with _compiling:
+        strings = map(StringRef.of, (source, options))
+        return _take_text(_library.create(library().unmatPartition, *strings))
+
+
 class Device:
     """A GPU, or with no `ordinal` the emulator. `cublas` names the library for plain products."""
 
@@ -263,9 +276,7 @@ class Program:
                 None if sizes is None else inputs,
                 _FORMATS.index(format),
             )
-        explanation: bytes = library().unmatTextGetData(text)
-        library().unmatTextDestroy(text)
-        return explanation.decode()
+        return _take_text(text)
 
     def _describe(self, sizes: ArgumentSizes) -> ctypes.Array[_library.Input]:
         inputs = (_library.Input * len(sizes))()

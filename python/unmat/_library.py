@@ -80,6 +80,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "unmatProgramGetResultType": (Type, _Handle, c_ssize_t),
     "unmatProgramPrepare": (_Handle, _Handle, c_ssize_t, POINTER(Input), _Out),
     "unmatProgramExplain": (_Handle, _Handle, c_ssize_t, POINTER(Input), c_int, _Out),
+    "unmatPartition": (_Handle, StringRef, StringRef, _Out),
     "unmatTextGetData": (c_char_p, _Handle),
     "unmatTextDestroy": (None, _Handle),
     "unmatCallDestroy": (None, _Handle),

@@ -19,8 +19,8 @@ from unmat._torch.explain.dry_run import _DryRun
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
 from unmat._torch.partition import tf32, transfers
+from unmat._torch.partition.answer import Region
 from unmat._torch.partition.programs import make_program, target_for_plans
-from unmat._torch.partition.schedule import Region
 from unmat._torch.runtime import cuda
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tools/torch-cases"))

@@ -23,12 +23,19 @@ import unmat
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 from unmat._torch.explain.dry_run import trace_without_data
-from unmat._torch.graph.nodes import base_of, is_view, location_of, op_name, stored_bytes, tensors
+from unmat._torch.graph.nodes import (
+    base_of,
+    graph_outputs,
+    is_view,
+    location_of,
+    op_name,
+    stored_bytes,
+    tensors,
+)
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
-from unmat._torch.partition import memory
+from unmat._torch.partition.answer import Region
 from unmat._torch.partition.programs import make_program
-from unmat._torch.partition.schedule import Region
 
 MB = check.MB
 #: Each has scratch of its own.
@@ -110,8 +117,8 @@ def plan_peak(case):
     fn, args = case.make(case.large)
     args = [a.requires_grad_(case.grad and a.is_floating_point()) for a in args]
     compilations = trace_without_data(fn, args, {}, Options())
-    kept = memory.kept_outputs(compilations[-1].plans[0].graph, compilations[-1]._results, None)
-    results = [node for node, reason in kept.items() if reason is None]
+    outputs = graph_outputs(compilations[-1].plans[0].graph)[: compilations[-1]._results]
+    results = {base_of(node) for node in outputs if isinstance(node, torch.fx.Node)}
     returned = sum(map(stored_bytes, results))
     gradients = sum(a.nbytes for a in args if a.requires_grad)
     intermediates, cause = peak_of(compilations)

@@ -11,6 +11,8 @@
 
 namespace mlir::unmat {
 
+class GraphOp;
+
 /// How a `contract` merges its terms. CoreOps.td gives the meaning.
 struct Reduction {
   Combiner combiner = Combiner::Sum;

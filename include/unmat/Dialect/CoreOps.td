@@ -251,10 +251,10 @@ def Unmat_StripsOp : Unmat_Op<"strips", [NoMemoryEffect, SingleBlock]> {
 }
 
 def Unmat_YieldOp : Unmat_Op<"yield", [Pure, Terminator,
-                                       ParentOneOf<["MapOp", "StreamOp", "StripsOp"]>]> {
-  let summary = "Ends the region of a map, a stream or a loop over strips";
+    ParentOneOf<["MapOp", "StreamOp", "StripsOp", "GraphOp"]>]> {
+  let summary = "Ends the region of a map, a stream, a loop over strips or a graph";
   let arguments = (ins Variadic<AnyType>:$values);
-  let assemblyFormat = "$values attr-dict `:` type($values)";
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 
 #endif // UNMAT_DIALECT_COREOPS_TD

@@ -33,6 +33,7 @@ def Unmat_Dialect : Dialect {
 
   private:
     void registerCoreOps();
+    void registerHostOps();
     void registerSurfaceOps();
 
   public:
@@ -99,6 +100,53 @@ def Unmat_ReduceKind : I32EnumAttr<"ReduceKind", "What a reduction or a scan com
   I32EnumAttrCase<"LogSumExp", 9, "logsumexp">
 ]> {
   let cppNamespace = "::mlir::unmat";
+}
+
+def Unmat_HostTrait : I32BitEnum<"HostTrait", "What a front end says of a host's op", [
+  I32BitEnumCaseNone<"None", "none">,
+  I32BitEnumCaseBit<"Input", 0, "input">,
+  I32BitEnumCaseBit<"View", 1, "view">,
+  I32BitEnumCaseBit<"Check", 2, "check">,
+  I32BitEnumCaseBit<"Ordered", 3, "ordered">,
+  I32BitEnumCaseBit<"Write", 4, "write">,
+  I32BitEnumCaseBit<"Overwritten", 5, "overwritten">,
+  I32BitEnumCaseBit<"Backward", 6, "backward">,
+  I32BitEnumCaseBit<"Kept", 7, "kept">,
+  I32BitEnumCaseBit<"Checkpoint", 8, "checkpoint">,
+  I32BitEnumCaseBit<"Smooth", 9, "smooth">,
+  I32BitEnumCaseBit<"Exact", 10, "exact">,
+  I32BitEnumCaseBit<"Composite", 11, "composite">,
+  I32BitEnumCaseBit<"Tuned", 12, "tuned">,
+  I32BitEnumCaseBit<"Streaming", 13, "streaming">,
+  I32BitEnumCaseBit<"Hiding", 14, "hiding">
+]> {
+  let cppNamespace = "::mlir::unmat";
+  let separator = ", ";
+}
+
+def Unmat_HostTraitsProp : EnumProp<Unmat_HostTrait> {
+  let defaultValue = "::mlir::unmat::HostTrait::None";
+}
+
+def Unmat_HostMark : I32BitEnum<"HostMark", "What the compiler decides of a host's op", [
+  I32BitEnumCaseNone<"None", "none">,
+  I32BitEnumCaseBit<"Recomputed", 0, "recomputed">,
+  I32BitEnumCaseBit<"Large", 1, "large">,
+  I32BitEnumCaseBit<"Saved", 2, "saved">,
+  I32BitEnumCaseBit<"Pinned", 3, "pinned">,
+  I32BitEnumCaseBit<"Repeated", 4, "repeated">,
+  I32BitEnumCaseBit<"Compiled", 5, "compiled">,
+  I32BitEnumCaseBit<"Open", 6, "open">,
+  I32BitEnumCaseBit<"Inspect", 7, "inspect">,
+  I32BitEnumCaseBit<"Compact", 8, "compact">,
+  I32BitEnumCaseBit<"Early", 9, "early">
+]> {
+  let cppNamespace = "::mlir::unmat";
+  let separator = ", ";
+}
+
+def Unmat_HostMarksProp : EnumProp<Unmat_HostMark> {
+  let defaultValue = "::mlir::unmat::HostMark::None";
 }
 
 #endif // UNMAT_DIALECT_UNMATBASE_TD

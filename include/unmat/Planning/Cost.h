@@ -25,6 +25,21 @@ struct KernelCost {
 /// What it costs to start a kernel and wait for it, on one core's clock.
 constexpr double kLaunchCycles = 8000;
 
+/// What a process is taken to hold beside the tensors of a call.
+constexpr double kProcessBytes = 256 << 20;
+
+/// Memory has a price. A way to compute something costs the memory that is in
+/// use while it runs, times how long that is:
+///
+///   cycles * (kProcessBytes + bytes)
+///
+/// `bytes` has the arguments, the results and the intermediates. Beside small
+/// arguments, a panel of 16 MiB therefore has to save 6% of the time, and a
+/// stored value of 1 GiB has to make the plan five times faster.
+inline double getPrice(double cycles, double bytes) {
+  return cycles * (kProcessBytes + bytes);
+}
+
 /// Told of each place where a node is computed, and at how many points in all.
 using NodeVisitor = function_ref<void(const Node &, double points)>;
 

@@ -1,12 +1,12 @@
 //===- Normalize.cpp - The --unmat-normalize pass -------------------------===//
 
 #include "Lowering.h"
-#include "Pins.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "unmat/Dialect/Flags.h"
 #include "unmat/Dialect/Limits.h"
 #include "unmat/Transforms/Normalize/Inline.h"
 #include "unmat/Transforms/Normalize/Passes.h"
+#include "unmat/Transforms/Normalize/Pins.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_NORMALIZEPASS

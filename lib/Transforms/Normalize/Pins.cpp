@@ -1,6 +1,6 @@
 //===- Pins.cpp - The values whose last bits decide something -------------===//
 
-#include "Pins.h"
+#include "unmat/Transforms/Normalize/Pins.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
@@ -79,23 +79,27 @@ static bool roundsTerms(ContractOp op) {
          (op.getScan() || !op.getReducedIndices().empty());
 }
 
-static void pin(CoreOp op) { op.setPin(std::max(op.getPin(), Pin::Pinned)); }
-
 namespace {
 
+/// Walks back from each decision.
 class Pinner {
 public:
-  void run(Operation *root);
+  void pinAll(Operation *root);
+  SmallVector<Sensitivity>
+  trace(func::FuncOp function, ArrayRef<Sensitivity> results, bool isRepeated);
 
 private:
-  /// How a value leads to a decision. One that leads to a singularity decides
-  /// something only if it cancels, as `g[i, i] - g[i, j]` does under a root.
+  /// How a value leads to a decision.
   enum class Path : uint8_t { ToSingularity, ThroughSum, Direct };
 
   void reach(ValueRange values, Path path);
   void visit(Value value, Path path);
+  void search(Operation *root);
 
   SetVector<std::pair<Value, Path>> reached;
+  SmallVector<CoreOp> pinned;
+  /// Set while tracing, when only the bits that cross functions matter.
+  std::optional<bool> areSumsRepeated;
 };
 
 } // namespace
@@ -119,10 +123,11 @@ void Pinner::visit(Value value, Path path) {
 
   if (auto contract = dyn_cast<ContractOp>(op)) {
     if (path == Path::Direct)
-      pin(contract);
+      pinned.push_back(cast<CoreOp>(op));
     if (path == Path::ToSingularity && roundsTerms(contract))
       return;
-    bool mayRegroup = roundsTerms(contract) && !hasCopies(contract.getPin());
+    bool mayRegroup = roundsTerms(contract) &&
+                      !areSumsRepeated.value_or(hasCopies(contract.getPin()));
     return reach(contract.getInputs(), mayRegroup ? Path::ThroughSum : path);
   }
   if (auto map = dyn_cast<MapOp>(op))
@@ -133,12 +138,12 @@ void Pinner::visit(Value value, Path path) {
     path = Path::Direct;
 
   // A sum of exact terms is exact in any order, and so is a distance from a
-  // constant. Only a reciprocal could spoil either.
-  bool dividesByConstant =
-      isa<arith::DivFOp>(op) && matchPattern(op->getOperand(1), m_Constant());
+  // constant. Only a reciprocal could spoil either, and only in this function.
+  bool dividesByConstant = !areSumsRepeated && isa<arith::DivFOp>(op) &&
+                           matchPattern(op->getOperand(1), m_Constant());
   auto map = op->getParentOfType<MapOp>();
   if (map && (path == Path::Direct || dividesByConstant)) {
-    pin(map);
+    pinned.push_back(cast<CoreOp>(*map));
     reach(map.getResult(), Path::Direct);
   }
   reach(op->getOperands(), path);
@@ -148,13 +153,11 @@ void Pinner::visit(Value value, Path path) {
         reach(block.getTerminator()->getOperands(), path);
 }
 
-void Pinner::run(Operation *root) {
+void Pinner::search(Operation *root) {
   root->walk([&](Operation *op) {
     if (isDecision(op))
       reach(op->getOperands(), Path::Direct);
     reach(getSingularOperands(op), Path::ToSingularity);
-    if (auto core = dyn_cast<CoreOp>(op); core && core.getPin() != Pin::Free)
-      reach(op->getResults(), Path::Direct);
   });
   size_t next = 0;
   while (next < reached.size()) {
@@ -163,4 +166,39 @@ void Pinner::run(Operation *root) {
   }
 }
 
-void unmat::pinDecisions(Operation *root) { Pinner().run(root); }
+void Pinner::pinAll(Operation *root) {
+  root->walk([&](CoreOp op) {
+    if (op.getPin() != Pin::Free)
+      reach(op->getResults(), Path::Direct);
+  });
+  search(root);
+  for (CoreOp op : pinned)
+    op.setPin(std::max(op.getPin(), Pin::Pinned));
+}
+
+SmallVector<Sensitivity> Pinner::trace(func::FuncOp function,
+                                       ArrayRef<Sensitivity> results,
+                                       bool isRepeated) {
+  areSumsRepeated = isRepeated;
+  for (auto [result, sensitivity] : llvm::zip_equal(
+           function.front().getTerminator()->getOperands(), results))
+    if (sensitivity != Sensitivity::None)
+      reach(result, sensitivity == Sensitivity::Decision ? Path::Direct
+                                                         : Path::ToSingularity);
+  search(function);
+  return llvm::map_to_vector(function.getArguments(), [&](Value argument) {
+    if (reached.contains({argument, Path::Direct}))
+      return Sensitivity::Decision;
+    return reached.contains({argument, Path::ToSingularity})
+               ? Sensitivity::Singularity
+               : Sensitivity::None;
+  });
+}
+
+void unmat::pinDecisions(Operation *root) { Pinner().pinAll(root); }
+
+SmallVector<Sensitivity> unmat::traceSensitivity(func::FuncOp function,
+                                                 ArrayRef<Sensitivity> results,
+                                                 bool isRepeated) {
+  return Pinner().trace(function, results, isRepeated);
+}

@@ -17,25 +17,19 @@ from .graph.nodes import Symbols, op_name, tensors
 from .importer import has_failed, trust_checked_positions, why_not_importable
 from .options import Options
 from .partition import guards, memory
-from .partition.costs import is_cheaper
+from .partition.answer import Answer, Region, Step, ask
 from .partition.cut import cut
-from .partition.early_gradients import with_early_gradients
-from .partition.large_values import mark_large_values
-from .partition.memory_pressure import relieve_memory_pressure
-from .partition.pinning import mark_repeated_values, pin_decisions
-from .partition.row_sums import shorten_row_sums
+from .partition.host_graph import Question
 from .partition.saved_copies import protect_saved
-from .partition.schedule import Region, Step, schedule
+from .partition.settle import settle
 from .partition.tf32 import agree_on_tf32
 from .partition.transfers import move_operands_to_gpus
+from .rewrites.early_gradients import with_early_gradients
 from .runtime.fallback import Fallback, is_fault
 from .runtime.linked_graph import boxed_function, refusing_double_backward
 from .runtime.region import CompiledRegion
 from .runtime.warning import warn
 
-#: Under a budget, values of over `budget / n` bytes are recomputed. Each `n` is tried in turn,
-#: until the stored tensors take at most half the budget.
-_STORED_FRACTIONS = (8, 64, 1024)
 #: The guards let symbolic sizes grow by the largest of these factors at which the stored tensors
 #: still take at most half the budget.
 _SCALES = (4096, 256, 16, 4, 2, 1.25)
@@ -50,16 +44,10 @@ class Plan:
     held: list[memory.HeldTensor]
 
     @staticmethod
-    def of(
-        graph: fx.Graph,
-        results: int | None,
-        breaks: str | None,
-        saved: Sequence[memory.HeldTensor] = (),
-    ) -> Plan:
-        steps = schedule(graph)
-        held = memory.held_tensors(steps, memory.kept_outputs(graph, results, breaks))
-        held += [memory.HeldTensor(t.node, 0, len(steps) - 1, t.reason) for t in saved]
-        return Plan(graph, steps, held)
+    def of(question: Question, answer: Answer, saved: Sequence[memory.HeldTensor] = ()) -> Plan:
+        held = memory.held_tensors(answer, question.breaks)
+        held += [memory.HeldTensor(t.node, 0, len(answer.steps) - 1, t.reason) for t in saved]
+        return Plan(question.graph, answer.steps, held)
 
     @property
     def regions(self) -> list[Region]:
@@ -71,14 +59,6 @@ class Plan:
 
     def live_bytes(self, symbols: Symbols | None = None) -> list[int]:
         return memory.live_bytes(self.held, len(self.steps), symbols)
-
-
-def _with_repeats_compiled(make: Callable[[], list[Plan]]) -> list[Plan]:
-    """Plans again for as long as eager and a region both compute a pinned value."""
-    plans = make()
-    while mark_repeated_values((plan.graph, plan.steps) for plan in plans):
-        plans = make()
-    return plans
 
 
 class Compilation:
@@ -105,20 +85,9 @@ class Compilation:
             keep_inference_input_mutations=True,
         )(module, example_inputs)
 
-    def _plan(self, graph: fx.Graph, make: Callable[[int | None], list[Plan]]) -> None:
-        """Sets `plans`, adds their guards, and reports what they cannot keep out of memory.
-
-        `make` takes the most bytes that one stored value may have. Under a budget, that limit is
-        lowered until the plans fit.
-        """
-        move_operands_to_gpus(graph)
-        budget = self.options.budget
-        for limit in [None] if budget is None else [budget // n for n in _STORED_FRACTIONS]:
-            self.plans = make(limit)
-            if budget is None or self._peak() <= budget // 2:
-                break
-        if budget is None and relieve_memory_pressure(graph, [plan.held for plan in self.plans]):
-            self.plans = make(None)
+    def _adopt(self, graph: fx.Graph, plans: list[Plan]) -> None:
+        """Sets `plans`, adds their guards, and reports what they cannot keep out of memory."""
+        self.plans, budget = plans, self.options.budget
         agree_on_tf32([region for plan in self.plans for region in plan.regions])
         guards.guard_growth(graph)
         for node in filter(has_failed, graph.nodes):
@@ -155,59 +124,43 @@ class Compilation:
 
         if not inputs:  # The body of a higher-order op, which runs in eager.
             return cut_as_pytorch_does()
-        halves: list[fx.GraphModule] = []
         self._results = num_fwd_outputs
-
-        def make(limit: int | None) -> list[Plan]:
-            halves[:], plans = self._cut(joint, num_fwd_outputs, limit)
-            early = None if self.options.strict else with_early_gradients(joint, limit)
-            if early is not None:
-                early_halves, early_plans = self._cut(early, num_fwd_outputs, limit)
-                if options.take_everything or self._is_cheaper(early_plans, plans):
-                    halves[:], plans = early_halves, early_plans
-            return plans
-
-        self._plan(joint.graph, make)
+        move_operands_to_gpus(joint.graph)
+        halves = cut(self._settle_joint(joint), num_fwd_outputs)
+        trust_checked_positions(halves[1].graph)
+        forward = self._plan_forward(halves[0].graph)
+        self._adopt(joint.graph, [forward, self._plan_backward(halves[1].graph, forward)])
         self._uses_pytorch_cut = self.options.budget is None and not any(
             p.regions for p in self.plans
         )
         if self._uses_pytorch_cut:
-            halves[:] = cut_as_pytorch_does()
+            halves = cut_as_pytorch_does()
             protect_saved(halves[0], halves[1], num_fwd_outputs)
         return tuple(halves)
 
-    def _cut(
-        self, joint: fx.GraphModule, results: int, limit: int | None
-    ) -> tuple[Sequence[fx.GraphModule], list[Plan]]:
-        strict = self.options.strict
-        mark_large_values(joint.graph, strict=strict, max_bytes=limit, has_backward=True)
-        if not strict:
-            shorten_row_sums(joint.graph)
-        pin_decisions(joint.graph, results if self._breaks else 0)
-        halves = cut(joint, results)
-        trust_checked_positions(halves[1].graph)
+    def _settle_joint(self, joint: fx.GraphModule) -> fx.GraphModule:
+        """`joint`, or a copy that takes gradients in forward if the compiler finds that cheaper."""
+        plain = Question(joint.graph, "joint", self._results, self._breaks)
+        settle(plain, self.options)
+        early = with_early_gradients(joint)
+        if early is None:
+            return joint
+        questions = [plain, replace(plain, graph=early.graph)]
+        settle(questions[1], self.options)
+        return early if options.take_everything or ask(questions, self.options).choice else joint
 
-        def make() -> list[Plan]:
-            forward = Plan.of(halves[0].graph, results, self._breaks)
-            return [forward, Plan.of(halves[1].graph, None, None, forward.saved)]
+    def _plan_forward(self, graph: fx.Graph) -> Plan:
+        question = Question(graph, "half", self._results, self._breaks)
+        return Plan.of(question, ask([question], self.options))
 
-        return halves, _with_repeats_compiled(make)
-
-    def _is_cheaper(self, plans: Sequence[Plan], others: Sequence[Plan]) -> bool:
-        first, second = (
-            [region for plan in choice for region in self.budgeted_regions(plan)]
-            for choice in (plans, others)
-        )
-        return is_cheaper(first, second)
+    def _plan_backward(self, graph: fx.Graph, forward: Plan) -> Plan:
+        question = Question(graph, "half")
+        return Plan.of(question, ask([question], self.options), forward.saved)
 
     def _compile_inference(self, module: fx.GraphModule, example_inputs: Any) -> Any:
-        def make(limit: int | None) -> list[Plan]:
-            strict = self.options.strict
-            mark_large_values(module.graph, strict=strict, max_bytes=limit, has_backward=False)
-            pin_decisions(module.graph, None if self._breaks else 0)
-            return _with_repeats_compiled(lambda: [Plan.of(module.graph, None, self._breaks)])
-
-        self._plan(module.graph, make)
+        move_operands_to_gpus(module.graph)
+        question = Question(module.graph, breaks=self._breaks)
+        self._adopt(module.graph, [Plan.of(question, settle(question, self.options))])
         self.is_all_eager = self.options.budget is None and not self.plans[0].regions
         return self._link(module, self.plans[0], example_inputs)
 
@@ -216,14 +169,12 @@ class Compilation:
     def _compile_forward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         if self._uses_pytorch_cut:
             return boxed_function(module, example_inputs)
-        plan = Plan.of(module.graph, self._results, self._breaks)
-        return self._link(module, plan, example_inputs)
+        return self._link(module, self._plan_forward(module.graph), example_inputs)
 
     def _compile_backward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         if self._uses_pytorch_cut:
             return boxed_function(module, example_inputs)
-        plan = Plan.of(module.graph, None, None, self.plans[0].saved)
-        return self._link(module, plan, example_inputs)
+        return self._link(module, self._plan_backward(module.graph, self.plans[0]), example_inputs)
 
     def _compile_backward_or_fall_back(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         """Backward compiles after forward has run, too late to use the original graph instead."""

@@ -20,17 +20,6 @@ MIN_ELEMENTS = 1 << 16
 #: Values for size symbols, in place of those that were traced.
 Symbols = Mapping[Any, Any]
 
-#: Each product, and the position of its left operand.
-_PRODUCTS = {
-    aten.mm.default: 0,
-    aten.bmm.default: 0,
-    aten.mv.default: 0,
-    aten.dot.default: 0,
-    aten.addmm.default: 1,
-    aten.addmv.default: 1,
-    aten.addbmm.default: 1,
-    aten.baddbmm.default: 1,
-}
 #: These ops are views, although their schemas do not say so.
 _UNMARKED_VIEWS = (
     aten._unsafe_view.default,
@@ -112,19 +101,6 @@ def are_strides_read(node: fx.Node) -> bool:
     """Whether an op depends on where the elements of `node`, or of a view of it, lie."""
     names = [op_name(user) for alias in aliases_of(node) for user in alias.users]
     return any(name.startswith(("aten.as_strided", "aten.sym_stride")) for name in names)
-
-
-def is_product(node: fx.Node) -> bool:
-    return node.target in _PRODUCTS
-
-
-def terms_per_element(node: fx.Node) -> int:
-    """How many terms go into one element of a product or a reduction. It is 1 for other ops."""
-    if is_product(node):
-        return evaluate(node.args[_PRODUCTS[node.target]].meta["val"].shape[-1])
-    if is_view(node) or is_getitem(node) or not tensor_inputs(node):
-        return 1
-    return max(1, elements(tensor_inputs(node)[0]) // max(1, elements(node)))
 
 
 def mutates(node: fx.Node) -> bool:

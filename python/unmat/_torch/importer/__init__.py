@@ -4,11 +4,11 @@ Every node needs its fake value in `meta["val"]`, as AOTAutograd leaves it.
 """
 
 from .checks import index_arguments, trust_checked_positions, trust_positions
+from .definitions import definition_of, has_failed, is_importable, why_not_importable
 from .locations import SourceLine, is_backward, source_line
 from .ops.reductions import is_top_k_short
 from .program import BufferArgument, ImportedProgram, IndexArgument, Result, UnsupportedError
-from .region import has_failed, import_region, is_importable, roundings_of, why_not_importable
-from .roundings import PIN
+from .region import PIN, import_region
 
 __all__ = [
     "PIN",
@@ -18,13 +18,13 @@ __all__ = [
     "Result",
     "SourceLine",
     "UnsupportedError",
+    "definition_of",
     "has_failed",
     "import_region",
     "index_arguments",
     "is_backward",
     "is_importable",
     "is_top_k_short",
-    "roundings_of",
     "source_line",
     "trust_checked_positions",
     "trust_positions",

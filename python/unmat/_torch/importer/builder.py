@@ -80,11 +80,6 @@ class Builder(Block):
         self.aliases: dict[SourceLine, str] = {}
         #: The base and the `Lookup` of each gather and scatter since `IndexChecks` last looked.
         self.lookups: list[tuple[Any, Any]] = []
-        #: The names of the floats that an op compares, rounds or selects among.
-        self.decided: list[str] = []
-        #: The names of the floats that an op reads near a possible edge, pole or kink, as `sqrt`
-        #: does.
-        self.singular: list[str] = []
         #: Whether another block also computes the current op, and must get the same bits.
         self.is_repeated = False
         #: Where the op that is being lowered would run in eager.

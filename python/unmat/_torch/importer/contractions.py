@@ -10,7 +10,7 @@ from .builder import Access, access_text
 from .elements import tensor_type
 from .movement import reshape
 from .sizes import Size
-from .values import Read, Value, note_decision, require_same_dtype
+from .values import Read, Value, require_same_dtype
 
 _WITH_POSITIONS = ("argmax", "argmin", "largest", "smallest")
 
@@ -27,8 +27,6 @@ def emit_contract(
         dtypes.append(first.dtype)
     if first.kind == "unsigned" and combiner not in ("sum", "product"):
         combiner = f"unsigned {combiner}"
-    if len(dtypes) > 1 and dtypes[1] == torch.int64:
-        note_decision([value for value, _ in reads])
     if builder.is_repeated:
         combiner = f"repeated {combiner}"
     inputs = ", ".join(f"{value.name}{access_text(access)}" for value, access in reads)

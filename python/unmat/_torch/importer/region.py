@@ -3,88 +3,22 @@
 from __future__ import annotations
 
 import operator
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
 from torch import fx
 
-from .builder import Builder
 from .checks import IndexChecks
 from .layouts import Layout
 from .locations import source_line
 from .movement import permute
 from .nodes import lower_node
-from .program import ImportedProgram, Result, UnsupportedError
-from .roundings import PIN, Roundings
+from .program import ImportedProgram, Result
 from .signature import Signature
-from .sizes import Hints
-from .values import Value, note_singularity, pinned
+from .values import Value, pinned
 
-LOWERING_FAILED = "its lowering failed"
-
-_verdicts: weakref.WeakKeyDictionary[fx.Node, str | None] = weakref.WeakKeyDictionary()
-
-
-def _lower_alone(node: fx.Node, is_singular: bool = False) -> tuple[Builder, dict[str, fx.Node]]:
-    """The ops of `node`, and the name of each operand in them."""
-    builder = Builder(Hints(), lambda size: "%size" if size.is_Symbol else None)
-    names = {read: f"%input{place}" for place, read in enumerate(node.all_input_nodes)}
-
-    def read(argument: fx.Node) -> Value:
-        fake = argument.meta["val"]
-        return Value(builder, names[argument], fake.dtype, Layout.of(fake, builder.hints).shape)
-
-    lowered = lower_node(builder, node, read)
-    if is_singular:
-        note_singularity([lowered] if isinstance(lowered, Value) else lowered)
-    return builder, {name: read for read, name in names.items()}
-
-
-def roundings_of(node: fx.Node, is_singular: bool = False) -> Roundings:
-    """What `node` does with the last bits of its operands. It is importable, and no `getitem`.
-
-    `is_singular` says whether its result leads to a root, a logarithm, a divisor or a kink.
-    """
-    return Roundings.of(*_lower_alone(node, is_singular))
-
-
-def _try_lowering(node: fx.Node) -> str | None:
-    """Lowers `node` alone and drops the text, so that the lowerings are the only rule."""
-    try:
-        _lower_alone(node)
-    except UnsupportedError as error:
-        return str(error)
-    except Exception as error:
-        # Another version of PyTorch may give an op other arguments, and eager still runs it.
-        return f"{LOWERING_FAILED}: {error!r}"
-    return None
-
-
-def why_not_importable(node: fx.Node) -> str | None:
-    """Why `node` must run in eager, or None if a region may hold it.
-
-    Only nodes that give tensors are importable: arithmetic on sizes stays outside, and a region
-    reads the `SymInt`s that it needs. A node with several results must be in the same region as
-    its `getitem`s. Tensors are on the CPU, a GPU or the meta device.
-    """
-    if node.op != "call_function":
-        return "it is not a call of an op"
-    if node.target is operator.getitem:
-        return why_not_importable(node.all_input_nodes[0])
-    if node not in _verdicts:
-        _verdicts[node] = _try_lowering(node)
-    return _verdicts[node]
-
-
-def is_importable(node: fx.Node) -> bool:
-    """Whether a region may hold `node`, given its op, dtypes, devices and arguments."""
-    return why_not_importable(node) is None
-
-
-def has_failed(node: fx.Node) -> bool:
-    """Whether `node` was found not to be importable because of a fault in its lowering."""
-    return (_verdicts.get(node) or "").startswith(LOWERING_FAILED)
+#: The pin that a node's results get, `"pinned"` or `"repeated"`, as a key of its `meta`.
+PIN = "unmat_pin"
 
 
 def _name(node: fx.Node) -> str:

@@ -51,9 +51,13 @@ def are_equal_strides(left: Size, right: Size) -> bool:
 
 
 class Hints:
-    """The values that the size symbols had when the graph was traced."""
+    """The values that the size symbols had when the graph was traced.
 
-    def __init__(self) -> None:
+    With `are_exact`, every size is converted to its traced value.
+    """
+
+    def __init__(self, *, are_exact: bool = False) -> None:
+        self._are_exact = are_exact
         self._values: dict[sympy.Symbol, sympy.Integer] = {}
 
     def convert(self, number: Any) -> Size:
@@ -71,9 +75,15 @@ class Hints:
             if not symbol.is_integer or symbol not in traced:
                 raise UnsupportedError("it takes a number that depends on data")
             self._values[symbol] = traced[symbol]
+        if self._are_exact:
+            expression = expression.xreplace(self._values)
         if isinstance(number, torch.SymFloat) and expression.is_Number:
             return float(expression)
         return simplified(expression)
+
+    @property
+    def has_symbols(self) -> bool:
+        return bool(self._values)
 
     def convert_all(self, numbers: Iterable[Any]) -> Shape:
         return tuple(self.convert(number) for number in numbers)

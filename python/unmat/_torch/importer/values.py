@@ -6,7 +6,6 @@ promoted: a Python number takes the type of the other operand.
 
 from __future__ import annotations
 
-import cmath
 import platform
 from collections.abc import Callable, Sequence
 
@@ -26,16 +25,6 @@ from .elements import (
 from .program import UnsupportedError
 from .scalar_ops import conversion_steps, find_scalar_op
 from .sizes import Shape, Size, simplified
-
-#: The functions whose results jump.
-_DECISIONS = frozenset("eq ne lt le gt ge floor ceil trunc round fmod copysign atan2 angle".split())
-#: The functions with an edge, a pole or a kink, and the operands that have it.
-_SINGULARITIES = {
-    **dict.fromkeys("sqrt rsqrt log log2 log10 log1p pow asin acos acosh atanh".split(), (0,)),
-    "div": (1,),
-    "max": (0, 1),
-    "min": (0, 1),
-}
 
 
 class Value:
@@ -92,8 +81,6 @@ class Value:
             return self
         if dtype == torch.bool:
             return self.ne(0)
-        if not (dtype.is_floating_point or dtype.is_complex):
-            note_decision([self])
         if dtype.is_complex:
             real = dtype.to_real()
             imaginary = self.apply("im").to(real) if self.dtype.is_complex else 0
@@ -120,9 +107,6 @@ class Value:
         """A function of `scalar_ops`, element by element."""
         operands = [self, *map(self.like, others)]
         require_same_dtype(operands)
-        if function in _DECISIONS and not _tests_finiteness(operands):
-            note_decision(operands)
-        note_singularity([operands[place] for place in _SINGULARITIES.get(function, ())])
         text, dtype = find_scalar_op(function, self.dtype, len(operands))
         return _pointwise(text, operands, dtype)
 
@@ -214,24 +198,6 @@ def _truncated(x: Value, dtype: torch.dtype) -> Value:
 def require_same_dtype(values: Sequence[Value]) -> None:
     if any(value.dtype != values[0].dtype for value in values):
         raise UnsupportedError("its operands have different dtypes")
-
-
-def _tests_finiteness(operands: Sequence[Value]) -> bool:
-    """Whether a comparison is like `x != x` or `x == inf`, which no rounding error changes."""
-    is_with_itself = len(operands) == 2 and operands[0] is operands[1]
-    return is_with_itself or any(x.fill is not None and cmath.isinf(x.fill) for x in operands)
-
-
-def note_decision(operands: Sequence[Value]) -> None:
-    for x in operands:
-        if x.fill is None and x.kind in ("float", "complex"):
-            x.builder.decided.append(x.name)
-
-
-def note_singularity(operands: Sequence[Value]) -> None:
-    for x in operands:
-        if x.fill is None and x.kind == "float":
-            x.builder.singular.append(x.name)
 
 
 def pinned(x: Value) -> Value:

@@ -1,8 +1,4 @@
-"""Cuts a joint graph into forward and backward.
-
-Backward computes the large values again, from the small ones that forward saves: inputs, and the
-results of reductions, random draws and ops that ran in eager.
-"""
+"""Cuts a joint graph into forward and backward, where the compiler has marked it."""
 
 from __future__ import annotations
 
@@ -13,21 +9,19 @@ from torch import fx
 from torch._functorch import partitioners
 from torch.fx.experimental.proxy_tensor import is_sym_node
 
-from ..graph.nodes import base_of, is_getitem, is_pure, is_view
+from ..graph.halves import forward_nodes
+from ..graph.marks import marks_of
 from ..importer import is_backward
-from .large_values import is_recomputed, mutated_inputs
 from .saved_copies import protect_saved
 
 
-def is_cotangent(node: fx.Node) -> bool:
-    return bool(partitioners._is_tangent(node))
-
-
-def forward_nodes(graph: fx.Graph) -> list[fx.Node]:
-    nodes = list(graph.nodes)
-    while nodes[-1].op != "placeholder" and nodes[-1].meta.get("partitioner_tag") != "is_forward":
-        nodes.pop()
-    return [node for node in nodes if not is_cotangent(node)]
+def settle_checkpoints(joint: fx.GraphModule) -> bool:
+    """Lets PyTorch tag what must be saved. Returns whether any tag changed."""
+    before = [node.meta.get("recompute") for node in joint.graph.nodes]
+    if partitioners.has_recomputable_ops(joint):
+        partitioners.cleanup_recompute_tags(joint, is_default_partition=True)
+    partitioners.force_save_bw_mutation_src(joint)
+    return before != [node.meta.get("recompute") for node in joint.graph.nodes]
 
 
 def _drop_unused(module: fx.GraphModule, names: set[str]) -> None:
@@ -42,22 +36,7 @@ def _drop_unused(module: fx.GraphModule, names: set[str]) -> None:
 
 
 def cut(joint: fx.GraphModule, num_fwd_outputs: int) -> tuple[fx.GraphModule, fx.GraphModule]:
-    """The forward and backward halves of `joint`, whose large values must already be marked."""
     graph = joint.graph
-    has_checkpoints = partitioners.has_recomputable_ops(joint)
-    if has_checkpoints:
-        partitioners.cleanup_recompute_tags(joint, is_default_partition=True)
-    partitioners.force_save_bw_mutation_src(joint)
-    unstable = mutated_inputs(graph)
-
-    def is_repeated(node: fx.Node) -> bool:
-        if is_getitem(node):
-            return is_repeated(node.all_input_nodes[0])
-        if is_recomputed(node):
-            return True
-        is_stable = unstable.isdisjoint(map(base_of, node.all_input_nodes))
-        return (is_view(node) or partitioners.must_recompute(node)) and is_pure(node) and is_stable
-
     # These are the candidates for saving. PyTorch keeps only those that backward reads.
     forward = forward_nodes(graph)
     sizes = [node for node in forward if is_sym_node(node)]
@@ -65,7 +44,7 @@ def cut(joint: fx.GraphModule, num_fwd_outputs: int) -> tuple[fx.GraphModule, fx
     saved, opaque = [], []
     for node in forward:
         if isinstance(node.meta.get("val"), torch.Tensor):
-            if not is_repeated(node):
+            if node.op != "call_function" or "saved" in marks_of(node):
                 saved.append(node)
         elif getattr(partitioners, "is_opaque_node", lambda _: False)(node):
             opaque.append(node)
@@ -79,6 +58,6 @@ def cut(joint: fx.GraphModule, num_fwd_outputs: int) -> tuple[fx.GraphModule, fx
     protect_saved(first, second, num_fwd_outputs)
     _drop_unused(first, backward_names - forward_names)
     _drop_unused(second, forward_names)
-    if has_checkpoints:
+    if partitioners.has_recomputable_ops(joint):
         second = partitioners.reordering_to_mimic_autograd_engine(second)
     return first, second

@@ -9,8 +9,8 @@ import torch
 from torch import fx
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from ..graph.marks import is_large
 from ..graph.nodes import Symbols, can_take, elements, evaluate, is_view, tensor_inputs, tensors
-from .large_values import is_large
 
 #: Under one plan, a stored value may grow by this factor, or to this many elements if that is more.
 _FREE_GROWTH = 16

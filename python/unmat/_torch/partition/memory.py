@@ -1,4 +1,4 @@
-"""Counts the memory that a scheduled graph takes outside its regions."""
+"""Words for the tensors that a graph holds outside its regions, and their bytes at any sizes."""
 
 from __future__ import annotations
 
@@ -9,22 +9,13 @@ from dataclasses import dataclass
 from torch import fx
 
 from ..._errors import BudgetError
-from ..graph.nodes import (
-    Symbols,
-    base_of,
-    describe,
-    graph_outputs,
-    is_getitem,
-    is_view,
-    location_of,
-    op_name,
-    stored_bytes,
-)
+from ..graph.marks import is_large
+from ..graph.nodes import Symbols, describe, location_of, op_name, stored_bytes
 from ..importer import why_not_importable
-from ..options import format_bytes
+from ..options import Options, format_bytes
 from ..rewrites.decompositions.support import DECOMPOSITIONS
-from .large_values import is_large
-from .schedule import Region, Step, reads_of, results_of
+from .answer import Answer, HeldValue, ask
+from .host_graph import Question
 
 #: An intermediate of at least `HUGE_BYTES` gets a warning if it is marked large, or if it has
 #: `_MIN_GROWTH` times the bytes of the largest input.
@@ -53,36 +44,20 @@ def _why_in_eager(node: fx.Node) -> str:
     return f"{op_name(node)} runs in eager PyTorch" + (f" ({reason})" if reason else "")
 
 
-def held_tensors(steps: Sequence[Step], kept: dict[fx.Node, str | None]) -> list[HeldTensor]:
-    """The intermediates that `steps` build. `kept` comes from `kept_outputs`."""
-    made: dict[fx.Node, int] = {}
-    last_read: dict[fx.Node, int] = {}
-    eager_readers: dict[fx.Node, fx.Node] = {}
-    for position, step in enumerate(steps):
-        for base in map(base_of, reads_of(step)):
-            last_read[base] = position
-            if isinstance(step, fx.Node) and not is_view(step):
-                eager_readers.setdefault(base, step)
-        for node in results_of(step):
-            is_one_tensor = not isinstance(node.meta.get("val"), (tuple, list))
-            if node.op == "call_function" and is_one_tensor and not is_view(node):
-                made.setdefault(node, position)
+def _explain(value: HeldValue, breaks: str | None) -> str:
+    if value.blamed is not None:
+        return _why_in_eager(value.blamed)
+    reasons = {"saved": SAVED, "passed on": str(breaks)}
+    return reasons.get(value.reason, "it passes from one region to another")
 
-    held = []
-    for node, first in made.items():
-        reason: str | None = "it passes from one region to another"
-        if node in kept:
-            reason = kept[node]
-        elif node in eager_readers and (is_large(node) or isinstance(steps[first], Region)):
-            reason = _why_in_eager(eager_readers[node])
-        elif not isinstance(steps[first], Region):
-            reason = _why_in_eager(node.all_input_nodes[0] if is_getitem(node) else node)
-        if reason is not None and stored_bytes(node):
-            held.append(HeldTensor(node, first, last_read.get(node, first), reason))
-    for position, step in enumerate(steps):
-        if isinstance(step, fx.Node):
+
+def held_tensors(answer: Answer, breaks: str | None) -> list[HeldTensor]:
+    """The intermediates that the steps build. `breaks` says why the results are among them."""
+    held = [HeldTensor(v.node, v.first, v.last, _explain(v, breaks)) for v in answer.held]
+    for position, step in enumerate(answer.steps):
+        if isinstance(step, fx.Node) and (inside := _held_inside(step)):
             reason = f"it is inside {op_name(step)}, which runs in eager PyTorch"
-            held += [HeldTensor(t.node, position, position, reason) for t in _held_inside(step)]
+            held += [HeldTensor(tensor.node, position, position, reason) for tensor in inside]
     return held
 
 
@@ -94,32 +69,15 @@ def _held_inside(node: fx.Node) -> list[HeldTensor]:
             continue
         body = operator.attrgetter(read.target)(node.graph.owning_module)
         if isinstance(body, fx.GraphModule):
-            steps = list(body.graph.nodes)
-            held = held_tensors(steps, kept_outputs(body.graph, None, None))
-            peaks.append(_at_peak(held, live_bytes(held, len(steps))))
+            answer = ask([Question(body.graph, "half", is_eager=True)], Options())
+            held = held_tensors(answer, None)
+            peaks.append(_at_peak(held, live_bytes(held, len(answer.steps))))
     return max(peaks, key=lambda held: sum(stored_bytes(tensor.node) for tensor in held))
 
 
 def _at_peak(held: Sequence[HeldTensor], live: Sequence[int]) -> list[HeldTensor]:
     peak = live.index(max(live))
     return [tensor for tensor in held if tensor.first <= peak <= tensor.last]
-
-
-def kept_outputs(
-    graph: fx.Graph, results: int | None, breaks: str | None
-) -> dict[fx.Node, str | None]:
-    """For each output, the reason why it counts as an intermediate, or None if it does not.
-
-    The outputs after the first `results` are saved for backward, and count. The others count only
-    if the graph ends at a graph break, which `breaks` then describes.
-    """
-    outputs = graph_outputs(graph)
-    kept: dict[fx.Node, str | None] = {}
-    for position, node in enumerate(outputs):
-        if isinstance(node, fx.Node):
-            is_result = results is None or position < results
-            kept.setdefault(base_of(node), breaks if is_result else SAVED)
-    return kept
 
 
 def live_bytes(held: Sequence[HeldTensor], steps: int, symbols: Symbols | None = None) -> list[int]:

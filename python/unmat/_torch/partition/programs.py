@@ -11,7 +11,7 @@ from ..._errors import Error
 from ..graph.nodes import tensors
 from ..importer import ImportedProgram
 from . import tf32
-from .schedule import Region
+from .answer import Region
 
 
 class Target(NamedTuple):

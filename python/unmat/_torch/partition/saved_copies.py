@@ -10,12 +10,10 @@ import torch
 from torch import fx
 from torch._functorch import partitioners
 
+from ..graph.marks import ADDED_READ
 from ..graph.nodes import aten, base_of, is_dense, is_view, tensors
 from ..graph.rewriting import insert_call
 from ..importer import is_backward
-
-#: Marks a node of backward whose operands eager would not have saved.
-ADDED_READ = "unmat_added_read"
 
 
 def _saved_in_eager(backward: fx.Graph) -> set[str]:

@@ -25,7 +25,7 @@ from ..graph.nodes import (
     tensors,
 )
 from ..graph.rewriting import DECOMPOSED_FROM
-from .schedule import Region
+from .answer import Region
 
 #: Says whether PyTorch allows TF32 now, for one kind of op.
 Flag = Callable[[], bool]

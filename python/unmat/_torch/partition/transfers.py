@@ -17,7 +17,6 @@ from ..graph.nodes import (
     aten,
     elements,
     has_floats,
-    is_product,
     is_view,
     op_name,
     tensor_inputs,
@@ -28,6 +27,8 @@ from ..importer import is_importable
 from .tf32 import keep_exact
 
 _COPIES = (aten._to_copy.default, aten.copy.default)
+#: CUDA has no kernels for these on integers.
+_PRODUCTS = {f"aten.{name}" for name in "mm bmm mv dot addmm addmv addbmm baddbmm".split()}
 #: These give the same floats on every device.
 _EXACT_OPS = {
     f"aten.{name}" for name in "eye ones zeros full tril triu diag_embed _to_copy clone".split()
@@ -49,7 +50,7 @@ def _can_move(node: fx.Node) -> bool:
     is_exact = is_whole or is_view(node) or op_name(node) in _EXACT_OPS
     return (
         (is_exact or elements(node) >= MIN_ELEMENTS)
-        and not (is_whole and is_product(node))  # CUDA has no kernel for it.
+        and not (is_whole and op_name(node) in _PRODUCTS)
         and not any(map(are_strides_read, reads))
         and is_importable(node)
     )

@@ -21,7 +21,7 @@ from ..._executors import ProgressCallback
 from .. import options
 from ..graph.nodes import tensors
 from ..importer import BufferArgument, UnsupportedError
-from ..partition.schedule import Region
+from ..partition.answer import Region
 from .self_test import run_self_test
 from .warning import warn
 

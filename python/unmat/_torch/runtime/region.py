@@ -17,9 +17,9 @@ from ..graph.nodes import describe, location_of
 from ..importer import BufferArgument, import_region
 from ..options import Options, format_bytes
 from ..partition import tf32
+from ..partition.answer import Region
 from ..partition.memory import HUGE_BYTES
 from ..partition.programs import Target, make_program
-from ..partition.schedule import Region
 from . import cuda
 from .dual_tensors import has_tangent, refuse_tangents
 from .fallback import Fallback, is_fault

@@ -16,11 +16,8 @@ from typing import Any
 from torch import fx
 
 from ..graph import rewriting
+from ..graph.marks import ADDED_READ, EXACT, is_large
 from ..graph.nodes import aten, tensors
-from ..importer import PIN
-from .large_values import is_large, recompute
-from .saved_copies import ADDED_READ
-from .schedule import MUST_COMPILE
 
 _PRODUCTS = (aten.mm.default, aten.bmm.default)
 _TRANSPOSES = (aten.t.default, aten.transpose.int)
@@ -74,15 +71,15 @@ def _row_products(left: fx.Node, right: fx.Node, before: fx.Node) -> fx.Node:
 
     rows = [insert(aten.flatten.using_ints, x, 0, -2) for x in (left, right)]
     product = insert(aten.bmm.default, *map(insert, [aten.unsqueeze.default] * 2, rows, (1, 2)))
-    product.meta.update({ADDED_READ: True, PIN: "repeated", MUST_COMPILE: True})
+    product.meta.update({ADDED_READ: True, EXACT: True})
     return product
 
 
-def _rewrite(total: fx.Node, terms: fx.Node) -> None:
+def _rewrite(total: fx.Node, terms: fx.Node) -> bool:
     if not all(isinstance(factor, fx.Node) for factor in terms.args):
-        return
+        return False
     if not all(_same(factor.meta["val"].shape, terms.meta["val"].shape) for factor in terms.args):
-        return
+        return False
     factors = [_before_reshapes(factor) for factor in terms.args]
     for weights, gradient in (factors, reversed(factors)):
         product = _forward_product(weights, gradient)
@@ -93,18 +90,21 @@ def _rewrite(total: fx.Node, terms: fx.Node) -> None:
             continue
         short = _row_products(product, gradient.args[0], total)
         short = rewriting.insert_call(total, total, aten.view.default, short, shape)
-        recompute(short)
         total.replace_all_uses_with(short)
         total.graph.erase_node(total)
         if not terms.users:
             terms.graph.erase_node(terms)
-        return
+        return True
+    return False
 
 
-def shorten_row_sums(graph: fx.Graph) -> None:
+def shorten_row_sums(graph: fx.Graph) -> bool:
+    """Returns whether anything changed."""
+    has_changed = False
     for total in graph.find_nodes(op="call_function", target=aten.sum.dim_IntList):
         terms, axes = total.args[:2]
         rank = tensors(terms)[0].dim()
         is_row_sum = rank > 1 and [axis % rank for axis in axes or ()] == [rank - 1]
         if is_row_sum and terms.target is aten.mul.Tensor and is_large(terms) and not total.kwargs:
-            _rewrite(total, terms)
+            has_changed |= _rewrite(total, terms)
+    return has_changed

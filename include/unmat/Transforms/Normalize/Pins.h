@@ -14,21 +14,38 @@
 // order it runs. One that is computed more than once is *repeated*: its order
 // is fixed, and its terms are pinned in turn.
 //
-// Rules and the planner read the pins, and never search for decisions. A front
-// end that splits a program into several functions must pin what crosses them.
+// Rules and the planner read the pins, and never search for decisions. Where a
+// program is split into several functions, `traceSensitivity` follows decisions
+// from one to the next.
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef UNMAT_LIB_TRANSFORMS_NORMALIZE_PINS_H
-#define UNMAT_LIB_TRANSFORMS_NORMALIZE_PINS_H
+#ifndef UNMAT_TRANSFORMS_NORMALIZE_PINS_H
+#define UNMAT_TRANSFORMS_NORMALIZE_PINS_H
 
-#include "mlir/IR/Operation.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace mlir::unmat {
 
 /// Pins the core ops below `root` that a decision or a pinned op depends on.
 void pinDecisions(Operation *root);
 
+/// What depends on the last bits of a value.
+enum class Sensitivity : uint8_t {
+  None,
+  /// A root, a logarithm, a divisor or a kink. That decides something only if
+  /// the value comes of a cancellation, as `g[i, i] - g[i, j]` does.
+  Singularity,
+  Decision
+};
+
+/// The sensitivity of each argument of `function`, which is normalised, given
+/// that of each result. With `isRepeated`, its sums are computed more than
+/// once. It changes nothing.
+SmallVector<Sensitivity> traceSensitivity(func::FuncOp function,
+                                          ArrayRef<Sensitivity> results,
+                                          bool isRepeated);
+
 } // namespace mlir::unmat
 
-#endif // UNMAT_LIB_TRANSFORMS_NORMALIZE_PINS_H
+#endif // UNMAT_TRANSFORMS_NORMALIZE_PINS_H

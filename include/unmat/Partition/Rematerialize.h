@@ -1,0 +1,50 @@
+//===- Rematerialize.h - Which values are recomputed ----------------------===//
+//
+// A *large* value is never saved for backward or passed between regions. Each
+// region that reads it computes it again from its *sources*, the stored values
+// that it comes from. A value is large if
+//
+// 1. it has grown from its sources, and is cheap to compute;
+// 2. it is a product of few terms that does not fit in the cache;
+// 3. it has grown, or it is a product that exceeds its sources or is reduced
+//    away, and recomputing it lowers the price of time and memory; or
+// 4. it is a pointwise function of a large value.
+//
+// In 3, with `S` the bytes of the sources and `B` those of the value,
+//
+//   getPrice(4/3, S) < getPrice(1, S + B),  that is,  B > (256 MiB + S) / 3
+//
+// and `B` counts twice for a value that has grown, whose gradient or next step
+// is as big. For a product of `rows` x `inner` and `inner` x `columns` in f32:
+//
+//   rows    inner   columns   B        S        it is
+//   4096    768     3072      48 MiB   21 MiB   stored
+//   1024    768     50257     196 MiB  150 MiB  recomputed
+//   4096    4096    128256    2 GiB    2 GiB    recomputed, if reduced away
+//
+// Views, and values that are made only from positions and constants, are also
+// recomputed, since that costs nothing.
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef UNMAT_PARTITION_REMATERIALIZE_H
+#define UNMAT_PARTITION_REMATERIALIZE_H
+
+#include "unmat/Partition/HostGraph.h"
+
+namespace mlir::unmat {
+
+/// Values that are large however little they have grown.
+struct ForcedValues {
+  /// Any of more bytes than this.
+  double maxBytes = HUGE_VAL;
+  DenseSet<Operation *> ops = {};
+};
+
+/// Sets the marks `recomputed` and `large`, and the requests `open`, `inspect`
+/// and `compact`. The results of an op that is to be opened count as stored.
+void markRecomputed(const HostGraph &graph, const ForcedValues &forced);
+
+} // namespace mlir::unmat
+
+#endif // UNMAT_PARTITION_REMATERIALIZE_H

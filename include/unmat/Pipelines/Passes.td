@@ -1,0 +1,30 @@
+//===- Passes.td - Passes that run other passes ---------------------------===//
+
+#ifndef UNMAT_PIPELINES_PASSES_TD
+#define UNMAT_PIPELINES_PASSES_TD
+
+include "unmat/PassBase.td"
+
+def UnmatPartition : Unmat_Pass<"unmat-partition", "::mlir::ModuleOp"> {
+  let summary = "Decide what to compile of a host's graph";
+  let description = [{
+    Marks the ops of each `unmat.graph`: which are recomputed, what forward
+    saves, and which composite ops the front end should open. Unless the graph
+    is joint, it also prints to standard error the regions and the host's ops in
+    the order that they run, and the intermediates that stay in memory between
+    them. If the module has several graphs, they compute the same thing, and the
+    pass picks the cheapest. [Partitioning](../planning.md#partitioning) has
+    the rules.
+  }];
+  let options = [
+    Unmat_CpuOption,
+    Option<"budget", "budget", "std::string", "\"\"",
+           "A bound on all that the graph holds beyond its inputs and results">,
+    Option<"strict", "strict", "bool", "false",
+           "Keep the written order of products, and gradients in backward">,
+    Option<"everything", "everything", "bool", "false",
+           "For tests: compile every op that has a definition">
+  ];
+}
+
+#endif // UNMAT_PIPELINES_PASSES_TD

@@ -1,0 +1,1 @@
+unmat_library(UnmatPartition UnmatTransforms)

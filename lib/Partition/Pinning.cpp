@@ -1,0 +1,79 @@
+//===- Pinning.cpp - The same bits in every step --------------------------===//
+
+#include "Pinning.h"
+
+#include "mlir/IR/TypeUtilities.h"
+
+using namespace mlir;
+using namespace mlir::unmat;
+
+void unmat::markPinned(const HostGraph &graph) {
+  DenseMap<Value, Sensitivity> known;
+  auto raise = [&](Value value, Sensitivity sensitivity) {
+    // Integers are exact.
+    if (isa<TensorType>(value.getType()) &&
+        !getElementTypeOrSelf(value).isIntOrIndex())
+      known[value] = std::max(known.lookup(value), sensitivity);
+  };
+  SmallVector<Operation *> ops = graph.getOps();
+  Operation *terminator = ops.pop_back_val();
+  if (GraphOp whole = graph.op; whole.getPassedOn())
+    for (Value result :
+         terminator->getOperands().take_front(whole.getNumResults()))
+      raise(result, Sensitivity::Decision);
+
+  for (Operation *op : llvm::reverse(ops)) {
+    auto results = llvm::map_to_vector(
+        op->getResults(), [&](Value result) { return known.lookup(result); });
+    Sensitivity most =
+        results.empty() ? Sensitivity::None : *llvm::max_element(results);
+    setMarks(op, HostMark::Pinned, most == Sensitivity::Decision);
+    setMarks(op, HostMark::Repeated | HostMark::Compiled,
+             is(op, HostTrait::Exact));
+
+    SmallVector<Value> operands = getTensorOperands(op);
+    SmallVector<Sensitivity> own(operands.size(), most);
+    if (graph.canTake(op)) {
+      // A pin stops at a sum that is computed only once: all its readers see
+      // the same bits, whatever the bits of its terms.
+      bool mayRepeat = isRecomputed(op) || is(op, HostTrait::Checkpoint);
+      llvm::copy(graph.definitions.trace(cast<HostOp>(op), results, mayRepeat),
+                 own.begin());
+    } else if (!isView(op)) {
+      bool passes = most == Sensitivity::Decision || !is(op, HostTrait::Smooth);
+      llvm::fill(own, passes ? Sensitivity::Decision : Sensitivity::None);
+    }
+    for (auto [operand, sensitivity] : llvm::zip_equal(operands, own))
+      raise(operand, sensitivity);
+  }
+}
+
+void Repetitions::add(const Steps &steps,
+                      function_ref<Operation *(Operation *)> getOriginal) {
+  for (const Step &step : steps) {
+    for (Operation *op : step.ops) {
+      if (step.isRegion)
+        ++regions[getOriginal(op)];
+      else if (isMovable(op))
+        onHost.insert(getOriginal(op));
+    }
+  }
+}
+
+bool Repetitions::mark(const HostGraph &graph) const {
+  bool mustChange = false;
+  for (Operation *op : graph.getOps()) {
+    bool isOnHost = onHost.contains(op);
+    if (!isMarked(op, HostMark::Pinned | HostMark::Repeated) ||
+        !graph.canTake(op) || isView(op) ||
+        regions.lookup(op) + (isOnHost ? 1 : 0) < 2)
+      continue;
+    setMarks(op, HostMark::Repeated);
+    if (isOnHost && graph.getFacts(op).mayDiffer &&
+        !isMarked(op, HostMark::Compiled)) {
+      setMarks(op, HostMark::Compiled);
+      mustChange = true;
+    }
+  }
+  return mustChange;
+}

@@ -1,0 +1,120 @@
+"""Asks the compiler about a graph, and reads its answer."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from torch import fx
+
+from ..._binding import partition
+from .. import options
+from ..graph.marks import set_marks
+from ..graph.nodes import tensors
+from ..options import Options
+from .host_graph import HostGraph, Question
+
+#: Regions are chosen for this GPU, whichever one runs them.
+_NOMINAL_GPU = "sm_80+cublas"
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    nodes: list[fx.Node]
+    inputs: list[fx.Node]
+    #: No output is a view. Eager makes the views, so that they alias their bases.
+    outputs: list[fx.Node]
+
+
+Step: TypeAlias = fx.Node | Region
+
+
+@dataclass(frozen=True)
+class HeldValue:
+    node: fx.Node
+    #: The steps that give it and that last read it.
+    first: int
+    last: int
+    #: As unmat-c/Partition.h has them.
+    reason: str
+    blamed: fx.Node | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    #: The position of the chosen question.
+    choice: int
+    #: From the placeholders to the output. A joint graph has none.
+    steps: list[Step]
+    held: list[HeldValue]
+
+
+@functools.lru_cache(maxsize=4)
+def _ask(text: str, settings: str) -> Any:
+    """AOTAutograd may edit the halves after the cut, so each is asked about twice."""
+    return json.loads(partition(text, settings))
+
+
+@functools.cache
+def _parse_marks(text: str) -> frozenset[str]:
+    return frozenset(text.split(", ")) - {"none"}
+
+
+def _read_steps(host: HostGraph, listed: Sequence[Any]) -> tuple[list[Step], list[int]]:
+    """The steps, and where each of the compiler's starts among them."""
+    positions = {node: position for position, node in enumerate(host.question.graph.nodes)}
+
+    def with_items(op: int) -> list[fx.Node]:
+        return [host.nodes[op], *host.items.get(host.nodes[op], ())]
+
+    steps: list[Step] = []
+    starts = []
+    for step in listed:
+        starts.append(len(steps))
+        if isinstance(step, int):
+            steps += with_items(step)
+            continue
+        nodes = [node for op in step["ops"] for node in with_items(op)]
+        inputs = {read for node in nodes for read in node.all_input_nodes}.difference(nodes)
+        outputs = [node for value in step["outputs"] for node in host.nodes_of(*value)]
+        steps.append(Region(nodes, sorted(inputs, key=positions.__getitem__), outputs))
+    return steps, starts
+
+
+def ask(questions: Sequence[Question], given: Options) -> Answer:
+    """Marks the nodes of the cheapest of several graphs that compute the same thing."""
+    definitions: dict[str, int] = {}
+    hosts = [HostGraph(question, definitions, given.strict) for question in questions]
+    functions = [f"func.func private @f{number}{text}" for text, number in definitions.items()]
+    is_cuda = any(fake.is_cuda for node in hosts[0].nodes for fake in tensors(node))
+    settings = {
+        "cpu": _NOMINAL_GPU if is_cuda else "native",
+        "budget": given.budget,
+        "strict": int(given.strict),
+        "everything": int(options.take_everything),
+    }
+    answer = _ask(
+        "\n".join([*functions, *(host.text for host in hosts)]),
+        " ".join(f"{name}={value}" for name, value in settings.items() if value is not None),
+    )
+
+    host = hosts[answer["choice"]]
+    for node, marks in zip(host.nodes[:-1], map(_parse_marks, answer["marks"]), strict=True):
+        for each in (node, *host.items.get(node, ())):
+            set_marks(each, marks)
+    steps, starts = _read_steps(host, answer["steps"])
+    held = [
+        HeldValue(
+            node,
+            starts[value["first"]],
+            starts[value["last"]],
+            value["reason"],
+            host.nodes[value["blamed"]] if value["blamed"] >= 0 else None,
+        )
+        for value in answer["held"]
+        for node in host.nodes_of(*value["value"])[:1]
+    ]
+    return Answer(answer["choice"], steps, held)

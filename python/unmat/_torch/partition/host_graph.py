@@ -1,0 +1,184 @@
+"""Writes an ATen graph as an `unmat.graph`, with one `unmat.host` op for each node.
+
+A `getitem` is no op of its own: it names a result of the op before it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import fx
+from torch._functorch import partitioners
+from torch.utils.checkpoint import CheckpointPolicy
+
+from ..graph.halves import forward_nodes
+from ..graph.marks import EXACT, marks_of
+from ..graph.nodes import (
+    aten,
+    can_take,
+    distinct_elements,
+    evaluate,
+    graph_outputs,
+    is_assertion,
+    is_getitem,
+    is_pure,
+    is_view,
+    mutates,
+    tensors,
+)
+from ..importer import definition_of
+from ..importer.elements import DTYPES, tensor_type
+from ..rewrites.composites import composite_traits
+
+#: Only an op with a definition may have these.
+_REGION_MARKS = frozenset(("recomputed", "large", "compiled"))
+
+
+@dataclass(frozen=True)
+class Question:
+    """A graph, and where it stands in the user's program."""
+
+    graph: fx.Graph
+    #: The keyword of `unmat.graph`. An inference graph has none.
+    kind: Literal["", "joint", "half"] = ""
+    #: How many of its outputs are the function's results, or None if all are.
+    results: int | None = None
+    #: Why its results are intermediates of the function, if they are.
+    breaks: str | None = None
+    #: Whether all its ops run in eager, as in the body of a higher-order op.
+    is_eager: bool = False
+
+
+def _results(node: fx.Node) -> list[Any]:
+    given = node.meta.get("val")
+    is_several = node.op == "call_function" and isinstance(given, (tuple, list))
+    return list(given) if is_several else [given]
+
+
+def _is_strided(fake: Any) -> bool:
+    return isinstance(fake, torch.Tensor) and fake.layout == torch.strided and not fake.is_nested
+
+
+def _type(fake: Any) -> str:
+    if not _is_strided(fake):
+        return "none"
+    shape = tuple(max(evaluate(size), 0) for size in fake.shape)
+    if fake.dtype in DTYPES:
+        return tensor_type(shape, fake.dtype)
+    return f"tensor<{''.join(f'{size}x' for size in shape)}i{8 * fake.element_size()}>"
+
+
+def _distinct(node: fx.Node) -> str:
+    """A view has no memory of its own to count."""
+    fakes = [] if is_view(node) and can_take(node) else tensors(node)
+    if not any(0 in map(evaluate, fake.stride()) for fake in fakes):
+        return ""
+    counts = [distinct_elements(fake) if _is_strided(fake) else 0 for fake in _results(node)]
+    return f" distinct {counts}"
+
+
+def _traits(node: fx.Node, strict: bool) -> Iterator[str]:
+    if node.op != "call_function":
+        yield "input"
+        if node.meta.get("aot_runtime_epilogue_input_mutation"):
+            yield "overwritten"
+        return
+    if is_view(node):
+        yield "view"
+    if is_assertion(node):
+        yield "check"
+    elif not can_take(node) and not is_pure(node):
+        yield "write" if mutates(node) and node.all_input_nodes else "ordered"
+    # AOTAutograd keeps the old value of an input that the function changes by cloning it.
+    is_backup = node.target is aten.clone.default and node.args[0].op == "placeholder"
+    if is_backup or node.meta.get("recompute") == CheckpointPolicy.MUST_SAVE:
+        yield "kept"
+    if partitioners.must_recompute(node):
+        yield "checkpoint"
+    if node.meta.get(EXACT) and can_take(node):
+        yield "exact"
+    yield from composite_traits(node, strict)
+
+
+class HostGraph:
+    """The text of one graph. `definitions` numbers the functions that the graphs share."""
+
+    def __init__(self, question: Question, definitions: dict[str, int], strict: bool) -> None:
+        self.question = question
+        #: The node of each op, and last the graph's output.
+        self.nodes: list[fx.Node] = []
+        #: The `getitem`s of each node that has any.
+        self.items: dict[fx.Node, list[fx.Node]] = {}
+        self._definitions, self._strict = definitions, strict
+        #: The name and the type of each value that a node stands for.
+        self._values: dict[fx.Node, list[tuple[str, str]]] = {}
+
+        graph = question.graph
+        forward = set(forward_nodes(graph)) if question.kind == "joint" else None
+        lines = []
+        for node in graph.nodes:
+            if node.op != "output" and not self._note_item(node):
+                is_backward = forward is not None and node not in forward and node.op != "get_attr"
+                lines.append(self._write_op(node, is_backward))
+        self.nodes.append(graph.output_node())
+        self.text = self._write_graph(lines)
+
+    def _note_item(self, node: fx.Node) -> bool:
+        if not is_getitem(node):
+            return False
+        whole, position = node.args
+        if not isinstance(whole, fx.Node) or is_getitem(whole) or not isinstance(position, int):
+            return False
+        if whole.op != "call_function" or not isinstance(whole.meta.get("val"), (tuple, list)):
+            return False
+        self.items.setdefault(whole, []).append(node)
+        self._values[node] = [self._values[whole][position]]
+        return True
+
+    def _list_values(self, nodes: list[fx.Node]) -> tuple[str, str]:
+        values = [value for node in nodes for value in self._values[node]]
+        return ", ".join(name for name, _ in values), ", ".join(type for _, type in values)
+
+    def _write_op(self, node: fx.Node, is_backward: bool) -> str:
+        number, types = len(self.nodes), list(map(_type, _results(node))) or ["none"]
+        self.nodes.append(node)
+        self._values[node] = [(f"%{number}#{place}", type) for place, type in enumerate(types)]
+        marks = marks_of(node) if self.question.kind == "half" else frozenset()
+        symbol = ""
+        is_taken = not self.question.is_eager and can_take(node) and tensors(node)
+        if definition := is_taken and definition_of(node):
+            symbol = f" @f{self._definitions.setdefault(definition, len(self._definitions))}"
+        else:
+            marks -= _REGION_MARKS
+        traits = [*_traits(node, self._strict), *["backward"] * is_backward]
+        names, operand_types = self._list_values(node.all_input_nodes)
+        return (
+            f'  %{number}:{len(types)} = unmat.host "{node.name}"{symbol}({names})'
+            + (f" is<{', '.join(traits)}>" if traits else "")
+            + (f" marked<{', '.join(sorted(marks))}>" if marks else "")
+            + f"{_distinct(node)} : ({operand_types}) -> ({', '.join(types)})"
+        )
+
+    def _write_graph(self, lines: list[str]) -> str:
+        question = self.question
+        outputs = graph_outputs(question.graph)
+        results, outputs = (
+            [node for node in part if isinstance(node, fx.Node)]
+            for part in (outputs[: question.results], outputs)
+        )
+        names, types = self._list_values(outputs)
+        count = sum(len(self._values[node]) for node in results)
+        head = f"unmat.graph {question.kind}{' passed_on' if question.breaks else ''}"
+        end = f"  unmat.yield {names} : {types}" if outputs else "  unmat.yield"
+        return "\n".join([f"{head} results {count} {{", *lines, end, "}"])
+
+    def nodes_of(self, op: int, result: int) -> list[fx.Node]:
+        """The nodes that stand for one result of an op."""
+        node = self.nodes[op]
+        if not isinstance(node.meta.get("val"), (tuple, list)):
+            return [node]
+        count = len(self._values[node])
+        return [item for item in self.items.get(node, ()) if item.args[1] % count == result]

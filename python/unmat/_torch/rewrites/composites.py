@@ -1,0 +1,81 @@
+"""Replaces an op by its decomposition, where the compiler asks for that."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from torch import fx
+
+from ..graph import rewriting
+from ..graph.marks import marked, marks_of
+from ..graph.nodes import aten, evaluate, is_getitem, tensors
+from .decompositions import Decomposition, decomposition_table
+from .decompositions.attention import GPU_ATTENTION
+
+#: These may hold a large value though they neither read nor give one.
+_HIDING = {
+    aten._cdist_forward.default,
+    aten._cdist_backward.default,
+    aten._euclidean_dist.default,
+    aten._trilinear.default,
+    aten.block_diag.default,
+}
+#: Each convolution, and the position of its weight.
+_CONVOLUTIONS = {aten.convolution.default: 1, aten.convolution_backward.default: 2}
+_STREAMING = {
+    aten._scaled_dot_product_flash_attention_for_cpu.default,
+    aten._scaled_dot_product_flash_attention_for_cpu_backward.default,
+    *GPU_ATTENTION,
+}
+#: These give floats, but their results are counts, which jump at the edges of the bins.
+_HISTOGRAMS = (aten.histc, aten.histogram)
+
+#: Keys of `meta`: its decomposition declined, and its decomposition has no large value.
+_STAYS_WHOLE, _INSPECTED = "unmat_stays_whole", "unmat_inspected"
+
+
+@functools.cache
+def _table(strict: bool) -> dict[Any, Decomposition]:
+    return decomposition_table(strict=strict)
+
+
+def _has_window(convolution: fx.Node) -> bool:
+    """Without one, it is a matrix product like any other."""
+    (weight,) = tensors(convolution.args[_CONVOLUTIONS[convolution.target]])
+    return any(evaluate(size) > 1 for size in weight.shape[2:])
+
+
+def composite_traits(node: fx.Node, strict: bool) -> Iterator[str]:
+    """The traits of `unmat.host` that follow from having a decomposition."""
+    if node.target not in _table(False):
+        return
+    is_count = node.target.overloadpacket in _HISTOGRAMS
+    if not is_count and all(fake.is_floating_point() for fake in tensors(node)):
+        yield "smooth"
+    if node.target in _CONVOLUTIONS and _has_window(node):
+        yield "tuned"
+    if node.target in _STREAMING:
+        yield "streaming"
+    if node.target in _table(strict) and _STAYS_WHOLE not in node.meta:
+        yield "composite"
+    if node.target in _HIDING:
+        yield "hiding"
+
+
+def open_composites(graph: fx.Graph, strict: bool, has_large: Callable[[fx.Graph], bool]) -> bool:
+    """Carries out the marks `open` and `inspect`. Returns whether to ask the compiler again."""
+    must_ask = False
+    inspected = [node for node in marked(graph, "inspect") if _INSPECTED not in node.meta]
+    for node in [node for node in (*marked(graph, "open"), *inspected) if not is_getitem(node)]:
+        is_needed = "open" in marks_of(node)
+        body = rewriting.trace(node, _table(strict))
+        if body is None:
+            node.meta[_STAYS_WHOLE] = must_ask = True
+        elif is_needed or has_large(body):
+            rewriting.inline(node, body)
+            must_ask = True
+        else:
+            node.meta[_INSPECTED] = True
+    return must_ask
