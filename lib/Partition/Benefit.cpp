@@ -68,6 +68,9 @@ std::optional<PlanCost> Benefit::getCost(const HostGraph &graph,
 }
 
 bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
+  if (llvm::none_of(region.ops,
+                    [&](Operation *op) { return graph.isProduct(op); }))
+    return true;
   std::optional<PlanCost> own = getCost(graph, region);
   // Compiling it will report the fault.
   if (!own)
@@ -85,15 +88,10 @@ bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
   }
   liveness.addStep(region.writes, {});
 
-  auto sumBytes = [](ArrayRef<Value> values) {
-    return llvm::sum_of(
-        llvm::map_range(values, [](Value value) { return countBytes(value); }),
-        0.0);
-  };
   double inputBytes = sumBytes(region.reads);
   double hostBytes =
       liveness.getPeakBytes([](Value value) { return countBytes(value); });
-  return getPrice(policy::kRegionCallCycles + own->cycles,
+  return getPrice(own->cycles - policy::kNegligibleCycles,
                   inputBytes + sumBytes(region.writes) + own->sharedBytes) <
          getPrice(hostCycles, inputBytes + hostBytes);
 }

@@ -23,11 +23,12 @@ public:
 
   /// Whether `region` has a lower price than its ops have on the host:
   ///
-  ///   getPrice(call + its kernels, inputs + outputs + workspace)
+  ///   getPrice(its kernels, inputs + outputs + workspace)
   ///     < getPrice(one kernel for each op, inputs + outputs + intermediates)
   ///
   /// The host's products are a little faster than unmat's. So `a @ b @ c` of
   /// square matrices stays with the host, and is compiled if `c` is a vector.
+  /// A region without products needs no plan: it could run the same kernels.
   bool beatsHost(const HostGraph &graph, const Step &region);
 
 private:

@@ -114,6 +114,6 @@ SmallVector<Half, 2> unmat::cut(const HostGraph &graph) {
   for (Value base : llvm::map_range(backward.inputs, getBase))
     if (!is(base.getDefiningOp(), HostTrait::Input) &&
         counted.insert(base).second)
-      halves.back().savedBytes += countBytes(base);
+      halves.back().saved.push_back(base);
   return halves;
 }

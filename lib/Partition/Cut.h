@@ -16,8 +16,8 @@ struct Half {
   OwningOpRef<GraphOp> graph;
   /// The op that each op stands for. For a saved value, that is its producer.
   DenseMap<Operation *, Operation *> originals;
-  /// The bytes of the intermediates that stay in memory throughout it.
-  double savedBytes = 0;
+  /// The intermediates of the joint graph that stay in memory throughout it.
+  SmallVector<Value> saved;
 };
 
 /// Sets the mark `saved`, and returns the halves of `graph`. Backward repeats

@@ -68,10 +68,10 @@ double unmat::countBytes(Value value) {
               : 0;
 }
 
-double unmat::countBytes(Operation *op) {
+double unmat::sumBytes(ValueRange values) {
   double bytes = 0;
-  for (Value result : op->getResults())
-    bytes += countBytes(result);
+  for (Value value : values)
+    bytes += countBytes(value);
   return bytes;
 }
 

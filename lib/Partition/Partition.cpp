@@ -103,7 +103,7 @@ bool Marking::mark() {
 double Marking::getPeakBytes() const {
   double peak = 0;
   for (const ScheduledHalf &each : halves)
-    peak = std::max(peak, each.half.savedBytes + each.held.getPeakBytes());
+    peak = std::max(peak, sumBytes(each.half.saved) + each.held.getPeakBytes());
   return peak;
 }
 
@@ -135,7 +135,7 @@ void Marking::forEachRegion(
         [](Value value) { return countBytes(value); });
     for (auto [step, held] : llvm::zip_equal(each.steps, bytes))
       if (step.isRegion)
-        visit(each.graph, step, each.half.savedBytes + held);
+        visit(each.graph, step, sumBytes(each.half.saved) + held);
   }
 }
 

@@ -66,8 +66,9 @@ constexpr std::array<double, 3> kStoredShares = {8, 64, 1024};
 
 // The host, in cycles of the planner's nominal machine.
 
-/// What calling a region takes, beyond the launches of its kernels.
-constexpr double kRegionCallCycles = 30000;
+/// A region may lose this much to the host, about 30 microseconds. A short
+/// chain of products then gives the same bits wherever its parentheses are.
+constexpr double kNegligibleCycles = 1e5;
 /// The time of the host's matrix products, as a share of unmat's.
 constexpr double kHostProductTime = 0.85;
 

@@ -35,33 +35,38 @@ Pressure::Pressure(const HostGraph &graph) : graph(graph) {
       for (OpOperand &use : op->getUses())
         visit(use.getOwner(), use.get());
     }
-    double bytes = 0;
-    for (Value value : boundary)
-      bytes += countBytes(value);
     clusters.push_back(
-        {llvm::to_vector(members), kProcessBytes / 2 + 2 * bytes});
+        {llvm::to_vector(members),
+         kProcessBytes / 2 + 2 * sumBytes(boundary.getArrayRef())});
   }
 }
 
+/// The cluster that could do without the results of `op`, or one past the last.
+size_t Pressure::findAvoider(Operation *op) const {
+  bool isAvoidable = llvm::all_of(graph.getReaders(op), [&](Operation *reader) {
+    return graph.canTake(reader) || reader == graph.getTerminator();
+  });
+  return isAvoidable ? clusterOf.lookup_or(op, clusters.size())
+                     : clusters.size();
+}
+
 void Pressure::add(const Half &half, const HeldValues &held) {
-  DenseMap<Value, size_t> avoidable;
-  std::vector<double> totals(clusters.size());
+  std::vector<double> saved(clusters.size() + 1);
+  for (Value value : half.saved)
+    saved[findAvoider(value.getDefiningOp())] += countBytes(value);
+  std::vector<double> totals = saved;
+  DenseMap<Value, size_t> avoiders;
   for (const HeldValue &each : held.values) {
-    Operation *op = half.originals.at(each.value.getDefiningOp());
-    auto found = clusterOf.find(op);
-    if (found != clusterOf.end() &&
-        llvm::all_of(graph.getReaders(op), [&](Operation *reader) {
-          return graph.canTake(reader) || reader == graph.getTerminator();
-        })) {
-      avoidable[each.value] = found->second;
-      totals[found->second] += countBytes(each.value);
-    }
+    avoiders[each.value] =
+        findAvoider(half.originals.at(each.value.getDefiningOp()));
+    totals[avoiders[each.value]] += countBytes(each.value);
   }
-  for (auto [number, cluster] : llvm::enumerate(clusters))
-    if (totals[number] > cluster.allowedBytes)
-      cluster.storesTooMuch |= held.getPeakBytes([&](Value value) {
-        return avoidable.lookup_or(value, clusters.size()) == number;
-      }) > cluster.allowedBytes;
+  for (auto [number, cluster] : llvm::enumerate(clusters)) {
+    auto isOwn = [&](Value value) { return avoiders.at(value) == number; };
+    cluster.storesTooMuch |=
+        totals[number] > cluster.allowedBytes &&
+        saved[number] + held.getPeakBytes(isOwn) > cluster.allowedBytes;
+  }
 }
 
 DenseSet<Operation *> Pressure::findOpsToRecompute() const {

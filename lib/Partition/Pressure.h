@@ -35,6 +35,8 @@ private:
     bool storesTooMuch = false;
   };
 
+  size_t findAvoider(Operation *op) const;
+
   const HostGraph &graph;
   std::vector<Cluster> clusters;
   DenseMap<Operation *, size_t> clusterOf;

@@ -183,7 +183,7 @@ bool Marker::followsLarge(Operation *op, const Recipe &recipe) const {
 
 /// Returns nothing if `op` is to be stored.
 std::optional<Recipe> Marker::findRecipe(Operation *op) const {
-  if (!graph.canTake(op))
+  if (!graph.canTake(op) || !isMovable(op))
     return std::nullopt;
   Recipe recipe;
   for (Value operand : getTensorOperands(op)) {

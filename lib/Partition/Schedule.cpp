@@ -47,6 +47,7 @@ private:
   void runIfReady(Operation *op);
   void close(OpenRegion &region);
   void force(SmallVector<Operation *> needed);
+  void forceAll();
 
   const HostGraph &graph;
   /// The ops that a region must give, and those that the host must run.
@@ -67,7 +68,7 @@ Scheduler::Scheduler(const HostGraph &graph, const Selection &selection)
   assign();
   for (Operation *op : graph.getOps()) {
     if (op == graph.getTerminator() || is(op, HostTrait::Write))
-      force(std::exchange(added, {}));
+      forceAll();
     if (roots.contains(op))
       addRoot(op);
     else if (hostOps.contains(op))
@@ -191,6 +192,16 @@ void Scheduler::force(SmallVector<Operation *> needed) {
     else
       close(*open.at(op));
   }
+}
+
+/// Each region runs just before the first op that needs it, so that its outputs
+/// are in memory no longer than they must be.
+void Scheduler::forceAll() {
+  for (Operation *op : added)
+    if (waiting.contains(op))
+      force({op});
+  for (Operation *op : std::exchange(added, {}))
+    force({op});
 }
 
 /// The part of `region` that gives the values in `needed`.

@@ -3,6 +3,7 @@
 #include "Selection.h"
 
 #include "Policy.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/SparseBitVector.h"
 
 using namespace mlir;
@@ -176,7 +177,8 @@ void Selector::addEpilogues() {
   OpSet magnifying;
   for (Operation *op : core)
     for (Operation *reader : graph.getReaders(op))
-      if (graph.getFacts(reader).magnifies)
+      if (graph.getFacts(reader).magnifies &&
+          !getElementTypeOrSelf(op->getResult(0)).isIntOrIndex())
         magnifying.insert(reader);
   for (Operation *op : ops) {
     if (!core.contains(op) || isView(op) || isRecomputed(op) ||

@@ -57,7 +57,8 @@ Profitability::Profitability(const HostRegion &region, func::FuncOp function,
   for (Operation *op : region.ops) {
     for (Value result : op->getResults()) {
       auto type = dyn_cast<RankedTensorType>(result.getType());
-      if (!type || isView(op) || result.use_empty() || outputs.contains(result))
+      if (!type || isView(op) || isFreeToCopy(op) || result.use_empty() ||
+          outputs.contains(result))
         continue;
       intermediates.push_back({type, isRepetition(result)});
       llvm::append_range(

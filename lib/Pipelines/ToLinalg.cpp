@@ -191,15 +191,15 @@ LogicalResult ToLinalgPass::run() {
     module.getBodyRegion().takeBody(original->getBodyRegion());
     return failure();
   }
-  SmallVector<HostRegion, 0> regions = findHostRegions(module);
-  if (failed(checkAllReached(module, regions)))
-    return failure();
-
   // Passes run only on what the module holds. While this one is empty, they
   // check their options.
   auto builder = OpBuilder::atBlockEnd(module.getBody());
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(builder, module.getLoc());
   if (failed(runAllStages(*scratch)))
+    return failure();
+  SmallVector<HostRegion, 0> regions =
+      findHostRegions(module, *Target::lookUp(options.cpu));
+  if (failed(checkAllReached(module, regions)))
     return failure();
   if (options.remarks)
     reportUnknownOps(module);

@@ -5,6 +5,7 @@ The tensors are fake, so that PyTorch picks the ops that it would on a GPU, and 
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import fake_cuda  # noqa: F401 (it must come before PyTorch)
@@ -80,15 +81,18 @@ def test_a_field_case_plans_the_same_peak_memory(name, monkeypatch):
     case = CASES[name]
     function, arguments = case.make(case.large)
     # Which cut of the joint graph is cheaper depends on the target, so both take the CPU's.
-    answers, is_cheaper = [], compilation.is_cheaper
+    choices, ask = [], compilation.ask
 
-    def record(*choices):
-        answers.append(is_cheaper(*choices))
-        return answers[-1]
+    def record(questions, given):
+        answer = ask(questions, given)
+        choices.append(answer.choice)
+        return answer
 
-    monkeypatch.setattr(compilation, "is_cheaper", record)
+    monkeypatch.setattr(compilation, "ask", record)
     on_cpu = find_peaks(function, arguments, CPU, case.grad)
-    monkeypatch.setattr(compilation, "is_cheaper", lambda *_: answers.pop(0))
+    monkeypatch.setattr(
+        compilation, "ask", lambda *asked: replace(ask(*asked), choice=choices.pop(0))
+    )
     on_cuda = find_peaks(function, arguments, CUDA, case.grad)
     assert len(on_cuda) == 1 + case.grad
     for (cpu_held, cpu_total), (held, total) in zip(on_cpu, on_cuda, strict=True):

@@ -17,7 +17,7 @@ from unmat import _binding, _executors
 from unmat._torch import backend, compilation
 from unmat._torch.graph import rewriting
 from unmat._torch.importer.registry import LOWERINGS
-from unmat._torch.partition import guards
+from unmat._torch.partition import answer, guards
 from unmat._torch.runtime import region
 
 Compilation = compilation.Compilation
@@ -26,9 +26,9 @@ STAGES = [
     (backend, "remove_data_dependence"),
     (compilation, "keep_eager_errors"),
     (rewriting, "inline"),
-    (compilation, "mark_large_values"),
+    (compilation, "settle"),
     (compilation, "cut"),
-    (compilation, "schedule"),
+    (answer, "_read_steps"),
     (guards, "guard_growth"),
     (Compilation, "_link"),
     (Compilation, "_compile_backward"),
@@ -79,7 +79,7 @@ def test_a_fault_is_an_error_under_a_budget(monkeypatch, name):
         agree(attend, *small(), using=unmat.compile(attend, budget="64MiB"))
 
 
-@pytest.mark.parametrize(("owner", "name"), [(compilation, "schedule"), (_binding.Call, "run")])
+@pytest.mark.parametrize(("owner", "name"), [(answer, "_read_steps"), (_binding.Call, "run")])
 def test_a_fallback_fails_a_test(monkeypatch, owner, name):
     fail_after(monkeypatch, owner, name)
     with pytest.raises(unmat.FallbackWarning):
@@ -110,7 +110,7 @@ def test_a_fault_after_tracing_again_for_a_mask(monkeypatch):
         scores = x @ y.T
         return scores[scores > 0].mean() / scores.max().item()
 
-    fail_after(monkeypatch, compilation, "schedule")
+    fail_after(monkeypatch, answer, "_read_steps")
     assert len(fallbacks_of(lambda: agree(fn, *small()[:2], using=unmat.compile(fn)))) == 1
     assert not torch._dynamo.config.capture_scalar_outputs
 
@@ -150,7 +150,7 @@ def test_a_fault_under_distributed_data_parallel(monkeypatch):
 
 def test_dynamo_may_skip_a_frame_but_hides_no_failure_of_unmat(monkeypatch):
     with monkeypatch.context() as patch:
-        fail_after(patch, compilation, "schedule", exc.SkipFrame())
+        fail_after(patch, answer, "_read_steps", exc.SkipFrame())
         agree(attend, *small(), using=unmat.compile(attend))
     torch.compiler.reset()
     fail_after(monkeypatch, rewriting, "trace", UnsupportedOperatorException(torch.ops.aten.mm))

@@ -12,8 +12,10 @@ import unmat
 import unseen
 from compiled import fresh_compiler, line_of  # noqa: F401
 from recording import recorded_plans
+from stress import agree
+from unmat._torch.explain.dry_run import trace_without_data
 from unmat._torch.graph.nodes import op_name
-from unmat._torch.partition import memory_pressure
+from unmat._torch.options import Options
 
 QUICK = "folded_patches dense_adjacency"
 UNSEEN = random.Random(1).sample(sorted(unseen.CASES.keys() - unseen.MISSES), 3)
@@ -30,14 +32,26 @@ def test_program(name):
     assert plans and all(plan.regions for plan in plans)
 
 
-def test_values_that_are_many_are_recomputed(monkeypatch):
+def test_values_that_are_many_are_recomputed():
     case = field.CASES["routed_experts"]
-    monkeypatch.setattr(memory_pressure, "_FREE_BYTES", 1 << 16)
-    monkeypatch.setattr(memory_pressure, "_FREE_MULTIPLE", 0)
-    with recorded_plans() as plans:
-        check.check_values(case, 131, "unmat")
-    saved = {op_name(tensor.node) for tensor in plans[0].saved}
+    fn, args = case.make(case.large)
+    args = [a.requires_grad_(a.is_floating_point()) for a in args]
+    (compilation,) = trace_without_data(fn, args, {}, Options())
+    saved = {op_name(tensor.node) for tensor in compilation.plans[0].saved}
     assert "aten.bmm" in saved and saved.isdisjoint(("aten.silu", "aten.mul"))
+
+
+def test_a_loop_over_shifts_stores_no_image_for_each():
+    def fn(x, gains):
+        total = (x[:, None] * gains).sin().sum(1)
+        for shift, gain in enumerate(gains):
+            total = total + (gain * x.roll(shift)).sin()
+        return total
+
+    x, gains = torch.randn(1 << 20, requires_grad=True), torch.randn(40)
+    with recorded_plans() as plans:
+        agree(fn, x, gains, grad=(0,))
+    assert max(plans[1].live_bytes()) < 8 * x.nbytes
 
 
 def test_writes_into_views_do_not_cut_a_region():

@@ -1,10 +1,9 @@
 //===- HostRegions.h - What unmat can compile of a host's program ---------===//
 //
-// A *region* of a host's program is a connected set of ops in one block that
-// unmat knows, and that no other op has to run between. It is a subgraph, and
-// has nothing to do with mlir::Region. It is compiled as a function of its own,
-// so no pass meets the rest of the host's program, and nothing changes until
-// the result is put in its place.
+// Each block of a host's program is described as an `unmat.graph`, and goes
+// through the same partitioner as a front end's graph. A region is compiled as
+// a function of its own, so no pass meets the rest of the host's program, and
+// nothing changes until the result is put in its place.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,15 +12,13 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "unmat/Analysis/Extents.h"
+#include "unmat/Analysis/Target.h"
 
 namespace mlir::unmat {
 
 struct HostRegion {
-  /// In program order.
+  /// In program order. Several regions may hold an op that is recomputed.
   SmallVector<Operation *> ops;
-  /// Constants, sizes and fills that several regions may need, so that each
-  /// takes a copy. In program order.
-  SmallVector<Operation *> borrowed;
   SmallVector<Value> inputs;
   /// The results that other ops use.
   SmallVector<Value> outputs;
@@ -32,8 +29,13 @@ struct HostRegion {
                        IRMapping &mapping) const;
 };
 
+/// Whether a copy of `op`, which a region holds, costs nothing once it is
+/// imported. Constants, sizes and fills are such ops.
+bool isFreeToCopy(Operation *op);
+
 /// Each region comes after those whose results it uses.
-SmallVector<HostRegion, 0> findHostRegions(Operation *root);
+SmallVector<HostRegion, 0> findHostRegions(Operation *root,
+                                           const Target &target);
 
 /// Puts the body of each function in the place of its region. A null function
 /// leaves the region as it is.

@@ -41,7 +41,8 @@ double countElements(Operation *op);
 /// Its elements, less those that a stride of 0 repeats.
 double countDistinct(Value value);
 double countBytes(Value value);
-double countBytes(Operation *op);
+double sumBytes(ValueRange values);
+inline double countBytes(Operation *op) { return sumBytes(op->getResults()); }
 
 /// The value that owns the memory of `value`.
 Value getBase(Value value);

@@ -55,17 +55,36 @@ func.func @in_a_loop(%a: !tall, %b: !wide, %n: index) -> !tall {
 // %early uses a result of a region before that region ends.
 // CHECK-LABEL: func @interleaved
 // CHECK: scf.forall
-// CHECK: %[[EARLY:.*]] = math.absf
-// CHECK-NEXT: "host.print"
+// CHECK: %[[EARLY:.*]] = scf.if
+// CHECK: "host.print"
 // CHECK-NEXT: return %[[EARLY]]
-func.func @interleaved(%a: !tall, %b: !wide) -> !tall {
+func.func @interleaved(%a: !tall, %b: !wide, %flag: i1) -> !tall {
   %zeros = arith.constant dense<0.0> : !square
   %first = math.sin %a : !tall
-  %early = math.absf %first : !tall
+  %early = scf.if %flag -> !tall {
+    scf.yield %first : !tall
+  } else {
+    scf.yield %a : !tall
+  }
   %s = linalg.matmul ins(%first, %b : !tall, !wide) outs(%zeros : !square) -> !square
   %r = linalg.matmul ins(%s, %a : !square, !tall) outs(%a : !tall) -> !tall
   "host.print"(%r) : (!tall) -> ()
   return %early : !tall
+}
+
+// A large value is recomputed on both sides of a call, and never stored.
+// CHECK-LABEL: func @around_a_call
+// CHECK: scf.forall
+// CHECK: call @external
+// CHECK: scf.forall
+func.func @around_a_call(%a: !tall, %b: !wide) -> !tall {
+  %zeros = arith.constant dense<0.0> : !square
+  %s = linalg.matmul ins(%a, %b : !tall, !wide) outs(%zeros : !square) -> !square
+  %e = math.exp %s : !square
+  %first = linalg.matmul ins(%e, %a : !square, !tall) outs(%a : !tall) -> !tall
+  %c = call @external(%first) : (!tall) -> !tall
+  %second = linalg.matmul ins(%e, %c : !square, !tall) outs(%a : !tall) -> !tall
+  return %second : !tall
 }
 
 // Ops of the dialect are converted whatever the gain, also beside a host's.

@@ -149,7 +149,7 @@ def _is_scalar_beside_gpu(node: fx.Node) -> bool:
 
     Such a scalar stays in eager. An op on the GPU may read it, and a region has only one device.
     """
-    if not all(fake.is_cpu and fake.dim() == 0 for fake in tensors(node)):
+    if not all(fake.dim() == 0 and fake.is_cpu for fake in tensors(node)):
         return False
     copies = node.graph.find_nodes(op="call_function", target=aten._to_copy.default)
     sources = (*node.graph.find_nodes(op="placeholder"), *copies)

@@ -13,7 +13,6 @@ from torch import fx
 from ..._binding import partition
 from .. import options
 from ..graph.marks import set_marks
-from ..graph.nodes import tensors
 from ..options import Options
 from .host_graph import HostGraph, Question
 
@@ -89,7 +88,7 @@ def ask(questions: Sequence[Question], given: Options) -> Answer:
     definitions: dict[str, int] = {}
     hosts = [HostGraph(question, definitions, given.strict) for question in questions]
     functions = [f"func.func private @f{number}{text}" for text, number in definitions.items()]
-    is_cuda = any(fake.is_cuda for node in hosts[0].nodes for fake in tensors(node))
+    is_cuda = any(host.is_cuda for host in hosts)
     settings = {
         "cpu": _NOMINAL_GPU if is_cuda else "native",
         "budget": given.budget,

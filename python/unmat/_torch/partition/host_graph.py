@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import fx
@@ -35,6 +35,7 @@ from ..rewrites.composites import composite_traits
 
 #: Only an op with a definition may have these.
 _REGION_MARKS = frozenset(("recomputed", "large", "compiled"))
+_RESULTS = "unmat_results"
 
 
 @dataclass(frozen=True)
@@ -52,12 +53,6 @@ class Question:
     is_eager: bool = False
 
 
-def _results(node: fx.Node) -> list[Any]:
-    given = node.meta.get("val")
-    is_several = node.op == "call_function" and isinstance(given, (tuple, list))
-    return list(given) if is_several else [given]
-
-
 def _is_strided(fake: Any) -> bool:
     return isinstance(fake, torch.Tensor) and fake.layout == torch.strided and not fake.is_nested
 
@@ -71,13 +66,29 @@ def _type(fake: Any) -> str:
     return f"tensor<{''.join(f'{size}x' for size in shape)}i{8 * fake.element_size()}>"
 
 
-def _distinct(node: fx.Node) -> str:
-    """A view has no memory of its own to count."""
-    fakes = [] if is_view(node) and can_take(node) else tensors(node)
-    if not any(0 in map(evaluate, fake.stride()) for fake in fakes):
-        return ""
-    counts = [distinct_elements(fake) if _is_strided(fake) else 0 for fake in _results(node)]
-    return f" distinct {counts}"
+class _Results(NamedTuple):
+    """What the text says of a node's results. It holds for as long as the node keeps `fake`."""
+
+    fake: Any
+    types: list[str]
+    distinct: str
+    is_cuda: bool
+
+
+def _describe_results(node: fx.Node) -> _Results:
+    given = node.meta.get("val")
+    known: _Results | None = node.meta.get(_RESULTS)
+    if known and known.fake is given:
+        return known
+    is_several = node.op == "call_function" and isinstance(given, (tuple, list))
+    fakes = (list(given) if is_several else [given]) or [None]
+    distinct = ""
+    if any(0 in map(evaluate, fake.stride()) for fake in filter(_is_strided, fakes)):
+        distinct = f" distinct {[distinct_elements(f) if _is_strided(f) else 0 for f in fakes]}"
+    known = node.meta[_RESULTS] = _Results(
+        given, list(map(_type, fakes)), distinct, any(fake.is_cuda for fake in tensors(node))
+    )
+    return known
 
 
 def _traits(node: fx.Node, strict: bool) -> Iterator[str]:
@@ -112,6 +123,7 @@ class HostGraph:
         self.nodes: list[fx.Node] = []
         #: The `getitem`s of each node that has any.
         self.items: dict[fx.Node, list[fx.Node]] = {}
+        self.is_cuda = False
         self._definitions, self._strict = definitions, strict
         #: The name and the type of each value that a node stands for.
         self._values: dict[fx.Node, list[tuple[str, str]]] = {}
@@ -143,12 +155,13 @@ class HostGraph:
         return ", ".join(name for name, _ in values), ", ".join(type for _, type in values)
 
     def _write_op(self, node: fx.Node, is_backward: bool) -> str:
-        number, types = len(self.nodes), list(map(_type, _results(node))) or ["none"]
+        number, (_, types, distinct, is_cuda) = len(self.nodes), _describe_results(node)
+        self.is_cuda |= is_cuda
         self.nodes.append(node)
         self._values[node] = [(f"%{number}#{place}", type) for place, type in enumerate(types)]
         marks = marks_of(node) if self.question.kind == "half" else frozenset()
         symbol = ""
-        is_taken = not self.question.is_eager and can_take(node) and tensors(node)
+        is_taken = not self.question.is_eager and can_take(node) and types != ["none"]
         if definition := is_taken and definition_of(node):
             symbol = f" @f{self._definitions.setdefault(definition, len(self._definitions))}"
         else:
@@ -159,7 +172,7 @@ class HostGraph:
             f'  %{number}:{len(types)} = unmat.host "{node.name}"{symbol}({names})'
             + (f" is<{', '.join(traits)}>" if traits else "")
             + (f" marked<{', '.join(sorted(marks))}>" if marks else "")
-            + f"{_distinct(node)} : ({operand_types}) -> ({', '.join(types)})"
+            + f"{distinct} : ({operand_types}) -> ({', '.join(types)})"
         )
 
     def _write_graph(self, lines: list[str]) -> str:
