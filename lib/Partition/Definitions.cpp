@@ -99,7 +99,7 @@ const Definition *Definitions::lookUp(Operation *op) const {
   return found == definitions.end() ? nullptr : &found->second;
 }
 
-ArrayRef<Sensitivity>
+const SensitivityTrace &
 Definitions::trace(HostOp op, ArrayRef<Sensitivity> results, bool isRepeated) {
   func::FuncOp function = lookUp(op)->function;
   auto [answer, isNew] =

@@ -13,36 +13,39 @@ void unmat::markPinned(const HostGraph &graph) {
     // Integers are exact.
     if (isa<TensorType>(value.getType()) &&
         !getElementTypeOrSelf(value).isIntOrIndex())
-      known[value] = std::max(known.lookup(value), sensitivity);
+      known[value] |= sensitivity;
   };
   SmallVector<Operation *> ops = graph.getOps();
   Operation *terminator = ops.pop_back_val();
   if (GraphOp whole = graph.op; whole.getPassedOn())
     for (Value result :
          terminator->getOperands().take_front(whole.getNumResults()))
-      raise(result, Sensitivity::Decision);
+      raise(result, Sensitivity::Direct);
 
   for (Operation *op : llvm::reverse(ops)) {
     auto results = llvm::map_to_vector(
         op->getResults(), [&](Value result) { return known.lookup(result); });
-    Sensitivity most =
-        results.empty() ? Sensitivity::None : *llvm::max_element(results);
-    setMarks(op, HostMark::Pinned, most == Sensitivity::Decision);
+    Sensitivity all =
+        llvm::accumulate(results, Sensitivity::None, std::bit_or());
+    bool isPinned = any(all & Sensitivity::Direct);
+    SmallVector<Value> operands = getTensorOperands(op);
+    SmallVector<Sensitivity> own(operands.size(), all);
+    if (graph.canTake(op)) {
+      bool mayRepeat = isRecomputed(op) || is(op, HostTrait::Checkpoint);
+      auto trace = [&](ArrayRef<Sensitivity> given) {
+        return graph.definitions.trace(cast<HostOp>(op), given, mayRepeat);
+      };
+      own = trace(results).arguments;
+      // Every copy of the op has the pins that its own decisions give it.
+      isPinned |= trace(results).numPinned >
+                  trace(SmallVector<Sensitivity>(results.size())).numPinned;
+    } else if (!isView(op)) {
+      bool passes = isPinned || !is(op, HostTrait::Smooth);
+      llvm::fill(own, passes ? Sensitivity::Direct : Sensitivity::None);
+    }
+    setMarks(op, HostMark::Pinned, isPinned);
     setMarks(op, HostMark::Repeated | HostMark::Compiled,
              is(op, HostTrait::Exact));
-
-    SmallVector<Value> operands = getTensorOperands(op);
-    SmallVector<Sensitivity> own(operands.size(), most);
-    if (graph.canTake(op)) {
-      // A pin stops at a sum that is computed only once: all its readers see
-      // the same bits, whatever the bits of its terms.
-      bool mayRepeat = isRecomputed(op) || is(op, HostTrait::Checkpoint);
-      llvm::copy(graph.definitions.trace(cast<HostOp>(op), results, mayRepeat),
-                 own.begin());
-    } else if (!isView(op)) {
-      bool passes = most == Sensitivity::Decision || !is(op, HostTrait::Smooth);
-      llvm::fill(own, passes ? Sensitivity::Decision : Sensitivity::None);
-    }
     for (auto [operand, sensitivity] : llvm::zip_equal(operands, own))
       raise(operand, sensitivity);
   }

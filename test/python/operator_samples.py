@@ -28,8 +28,8 @@ from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_map, tree_unflatten
 from unmat._torch.importer import why_not_importable
+from unmat._torch.importer.definitions import LOWERING_FAILED
 from unmat._torch.importer.elements import DTYPES
-from unmat._torch.importer.region import LOWERING_FAILED
 from unmat._torch.importer.registry import LOWERINGS, overload_name
 from unmat._torch.rewrites.decompositions import decomposition_table
 

@@ -15,6 +15,7 @@ sizes, axes and broadcasting."""
 SECTIONS = {
     "SurfaceOps": "## Surface ops\n\nThese are what people write.",
     "CoreOps": "## Core ops\n\n`--unmat-normalize` lowers every program to these.",
+    "HostOps": "## Graph ops\n\nThese are for unmat's front ends, and may change in any release.",
 }
 
 

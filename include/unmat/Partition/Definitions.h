@@ -46,14 +46,14 @@ public:
   const Definition *lookUp(Operation *op) const;
 
   /// `traceSensitivity` on the definition of `op`.
-  ArrayRef<Sensitivity> trace(HostOp op, ArrayRef<Sensitivity> results,
-                              bool isRepeated);
+  const SensitivityTrace &trace(HostOp op, ArrayRef<Sensitivity> results,
+                                bool isRepeated);
 
 private:
   using Question = std::tuple<const void *, SmallVector<Sensitivity>, bool>;
 
   DenseMap<StringAttr, Definition> definitions;
-  std::map<Question, SmallVector<Sensitivity>> answers;
+  std::map<Question, SensitivityTrace> answers;
 };
 
 } // namespace mlir::unmat

@@ -85,21 +85,20 @@ namespace {
 class Pinner {
 public:
   void pinAll(Operation *root);
-  SmallVector<Sensitivity>
-  trace(func::FuncOp function, ArrayRef<Sensitivity> results, bool isRepeated);
+  SensitivityTrace trace(func::FuncOp function, ArrayRef<Sensitivity> results,
+                         bool isRepeated);
 
 private:
-  /// How a value leads to a decision.
-  enum class Path : uint8_t { ToSingularity, ThroughSum, Direct };
+  /// One of them.
+  using Path = Sensitivity;
 
   void reach(ValueRange values, Path path);
   void visit(Value value, Path path);
   void search(Operation *root);
 
   SetVector<std::pair<Value, Path>> reached;
-  SmallVector<CoreOp> pinned;
-  /// Set while tracing, when only the bits that cross functions matter.
-  std::optional<bool> areSumsRepeated;
+  SetVector<Operation *> pinned;
+  bool areSumsRepeated = false;
 };
 
 } // namespace
@@ -123,11 +122,11 @@ void Pinner::visit(Value value, Path path) {
 
   if (auto contract = dyn_cast<ContractOp>(op)) {
     if (path == Path::Direct)
-      pinned.push_back(cast<CoreOp>(op));
+      pinned.insert(contract);
     if (path == Path::ToSingularity && roundsTerms(contract))
       return;
-    bool mayRegroup = roundsTerms(contract) &&
-                      !areSumsRepeated.value_or(hasCopies(contract.getPin()));
+    bool mayRegroup = roundsTerms(contract) && !areSumsRepeated &&
+                      !hasCopies(contract.getPin());
     return reach(contract.getInputs(), mayRegroup ? Path::ThroughSum : path);
   }
   if (auto map = dyn_cast<MapOp>(op))
@@ -138,12 +137,12 @@ void Pinner::visit(Value value, Path path) {
     path = Path::Direct;
 
   // A sum of exact terms is exact in any order, and so is a distance from a
-  // constant. Only a reciprocal could spoil either, and only in this function.
-  bool dividesByConstant = !areSumsRepeated && isa<arith::DivFOp>(op) &&
-                           matchPattern(op->getOperand(1), m_Constant());
+  // constant. Only a reciprocal could spoil either.
+  bool dividesByConstant =
+      isa<arith::DivFOp>(op) && matchPattern(op->getOperand(1), m_Constant());
   auto map = op->getParentOfType<MapOp>();
   if (map && (path == Path::Direct || dividesByConstant)) {
-    pinned.push_back(cast<CoreOp>(*map));
+    pinned.insert(map);
     reach(map.getResult(), Path::Direct);
   }
   reach(op->getOperands(), path);
@@ -172,33 +171,35 @@ void Pinner::pinAll(Operation *root) {
       reach(op->getResults(), Path::Direct);
   });
   search(root);
-  for (CoreOp op : pinned)
+  for (auto op : llvm::map_range(pinned, llvm::CastTo<CoreOp>))
     op.setPin(std::max(op.getPin(), Pin::Pinned));
 }
 
-SmallVector<Sensitivity> Pinner::trace(func::FuncOp function,
-                                       ArrayRef<Sensitivity> results,
-                                       bool isRepeated) {
+SensitivityTrace Pinner::trace(func::FuncOp function,
+                               ArrayRef<Sensitivity> results, bool isRepeated) {
+  constexpr std::array kPaths = {Path::ToSingularity, Path::ThroughSum,
+                                 Path::Direct};
   areSumsRepeated = isRepeated;
   for (auto [result, sensitivity] : llvm::zip_equal(
            function.front().getTerminator()->getOperands(), results))
-    if (sensitivity != Sensitivity::None)
-      reach(result, sensitivity == Sensitivity::Decision ? Path::Direct
-                                                         : Path::ToSingularity);
+    for (Path path : kPaths)
+      if (any(sensitivity & path))
+        reach(result, path);
   search(function);
-  return llvm::map_to_vector(function.getArguments(), [&](Value argument) {
-    if (reached.contains({argument, Path::Direct}))
-      return Sensitivity::Decision;
-    return reached.contains({argument, Path::ToSingularity})
-               ? Sensitivity::Singularity
-               : Sensitivity::None;
-  });
+  SensitivityTrace trace = {
+      SmallVector<Sensitivity>(function.getNumArguments()), pinned.size()};
+  for (auto [argument, sensitivity] :
+       llvm::zip_equal(function.getArguments(), trace.arguments))
+    for (Path path : kPaths)
+      if (reached.contains({argument, path}))
+        sensitivity |= path;
+  return trace;
 }
 
 void unmat::pinDecisions(Operation *root) { Pinner().pinAll(root); }
 
-SmallVector<Sensitivity> unmat::traceSensitivity(func::FuncOp function,
-                                                 ArrayRef<Sensitivity> results,
-                                                 bool isRepeated) {
+SensitivityTrace unmat::traceSensitivity(func::FuncOp function,
+                                         ArrayRef<Sensitivity> results,
+                                         bool isRepeated) {
   return Pinner().trace(function, results, isRepeated);
 }

@@ -7,7 +7,7 @@ importer   translates ATen nodes to unmat IR, and says which nodes it can transl
 graph      answers questions about ATen nodes, and edits ATen graphs
 capture    prepares Dynamo's graph, before AOTAutograd traces it
 rewrites   replaces ATen ops by forms in which the compiler can stream them
-partition  decides what is recomputed, what forward saves, and which nodes form regions
+partition  asks the compiler what to recompute, save and compile, and carries that out
 runtime    runs regions on a CPU or a GPU, and falls back to eager PyTorch after a fault
 explain    plans a function without running it, and presents the plan
 

@@ -24,27 +24,40 @@
 #define UNMAT_TRANSFORMS_NORMALIZE_PINS_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/BitmaskEnum.h"
 
 namespace mlir::unmat {
+
+LLVM_ENABLE_BITMASK_ENUMS_IN_NAMESPACE();
 
 /// Pins the core ops below `root` that a decision or a pinned op depends on.
 void pinDecisions(Operation *root);
 
-/// What depends on the last bits of a value.
+/// The ways in which a value leads to a decision.
 enum class Sensitivity : uint8_t {
-  None,
-  /// A root, a logarithm, a divisor or a kink. That decides something only if
-  /// the value comes of a cancellation, as `g[i, i] - g[i, j]` does.
-  Singularity,
-  Decision
+  None = 0,
+  /// It leads to a root, a logarithm, a divisor or a kink. That decides
+  /// something only if the value comes of a cancellation, as `g[i, i] - g[i,
+  /// j]` does.
+  ToSingularity = 1,
+  /// It is in the terms of a pinned sum that is computed once.
+  ThroughSum = 2,
+  Direct = 4,
+  LLVM_MARK_AS_BITMASK_ENUM(Direct)
 };
 
-/// The sensitivity of each argument of `function`, which is normalised, given
-/// that of each result. With `isRepeated`, its sums are computed more than
-/// once. It changes nothing.
-SmallVector<Sensitivity> traceSensitivity(func::FuncOp function,
-                                          ArrayRef<Sensitivity> results,
-                                          bool isRepeated);
+struct SensitivityTrace {
+  SmallVector<Sensitivity> arguments;
+  /// How many core ops `pinDecisions` would pin.
+  size_t numPinned = 0;
+};
+
+/// What `pinDecisions` would find in `function`, which is normalised, if it
+/// were part of a program in which its results have these sensitivities. With
+/// `isRepeated`, its sums are computed more than once. It changes nothing.
+SensitivityTrace traceSensitivity(func::FuncOp function,
+                                  ArrayRef<Sensitivity> results,
+                                  bool isRepeated);
 
 } // namespace mlir::unmat
 

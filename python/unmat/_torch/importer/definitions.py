@@ -14,7 +14,7 @@ from .program import UnsupportedError
 from .sizes import Hints
 from .values import Value
 
-_LOWERING_FAILED = "its lowering failed"
+LOWERING_FAILED = "its lowering failed"
 _VERDICT = "unmat_verdict"
 
 
@@ -55,7 +55,7 @@ def _judge(node: fx.Node) -> _Verdict:
         verdict = _Verdict(fakes, refusal=str(error))
     except Exception as error:
         # Another version of PyTorch may give an op other arguments, and eager still runs it.
-        verdict = _Verdict(fakes, refusal=f"{_LOWERING_FAILED}: {error!r}")
+        verdict = _Verdict(fakes, refusal=f"{LOWERING_FAILED}: {error!r}")
     node.meta[_VERDICT] = verdict
     return verdict
 
@@ -90,4 +90,4 @@ def is_importable(node: fx.Node) -> bool:
 def has_failed(node: fx.Node) -> bool:
     """Whether `node` was found not to be importable because of a fault in its lowering."""
     verdict = node.meta.get(_VERDICT)
-    return bool(verdict and (verdict.refusal or "").startswith(_LOWERING_FAILED))
+    return bool(verdict and (verdict.refusal or "").startswith(LOWERING_FAILED))
