@@ -33,8 +33,9 @@ void unmat::setMarks(Operation *op, HostMark marks, bool value) {
 }
 
 bool unmat::isMovable(Operation *op) {
-  return isa<HostOp>(op) && !is(op, HostTrait::Input | HostTrait::Check |
-                                        HostTrait::Ordered | HostTrait::Write);
+  return isa<HostOp>(op) &&
+         !is(op, HostTrait::Input | HostTrait::Needed | HostTrait::Check |
+                     HostTrait::Ordered | HostTrait::Write);
 }
 
 double unmat::countElements(Value value) {

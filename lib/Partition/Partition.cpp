@@ -67,7 +67,7 @@ private:
   double getPeakBytes() const;
 
   const HostGraph &graph;
-  ForcedValues forced;
+  StorageLimits limits;
   std::vector<ScheduledHalf> halves;
 };
 
@@ -76,7 +76,7 @@ private:
 /// Steps 1 to 4. Returns false if ops have to be opened first.
 bool Marking::mark() {
   halves.clear();
-  markRecomputed(graph, forced);
+  markRecomputed(graph, limits);
   if (hasOpsToOpen(graph))
     return false;
   markPinned(graph);
@@ -112,7 +112,7 @@ Marking::Marking(const HostGraph &graph, const PartitionOptions &options)
   if (options.budget) {
     auto budget = static_cast<double>(*options.budget);
     for (double share : policy::kStoredShares) {
-      forced.maxBytes = budget / share;
+      limits.maxBytes = budget / share;
       if (!mark() || 2 * getPeakBytes() <= budget)
         break;
     }
@@ -120,12 +120,12 @@ Marking::Marking(const HostGraph &graph, const PartitionOptions &options)
     Pressure pressure(graph);
     for (const ScheduledHalf &each : halves)
       pressure.add(each.half, each.held);
-    forced.ops = pressure.findOpsToRecompute();
-    if (!forced.ops.empty())
+    limits.large = pressure.findOpsToRecompute();
+    if (!limits.large.empty())
       mark();
   }
   if (halves.size() == 2 && !options.strict)
-    markEarlyGradients(graph, forced.maxBytes);
+    markEarlyGradients(graph, limits.maxBytes);
 }
 
 void Marking::forEachRegion(

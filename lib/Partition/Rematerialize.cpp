@@ -34,6 +34,7 @@ struct Recipe {
     for (auto [source, count] : other.sources)
       sources[source] = std::max(sources[source], count);
     depth = std::max(depth, other.depth);
+    steps = std::max(steps, other.steps + 1);
     origins.insert_range(other.origins);
   }
 
@@ -53,6 +54,8 @@ struct Recipe {
   llvm::MapVector<Value, double> sources;
   /// The most products and long sums on a path from the sources to the value.
   unsigned depth = 0;
+  /// The most ops of any kind on such a path.
+  unsigned steps = 0;
   bool isLarge = false;
   /// The sources of those earlier values that are large in their own right, and
   /// not because they follow a large value.
@@ -61,7 +64,7 @@ struct Recipe {
 
 class Marker {
 public:
-  Marker(const HostGraph &graph, const ForcedValues &forced);
+  Marker(const HostGraph &graph, const StorageLimits &limits);
 
   void run();
 
@@ -72,9 +75,10 @@ private:
   std::optional<Recipe> findRecipe(Operation *op) const;
   bool isWorthOpening(Operation *op) const;
   HostMark findRequest(Operation *op) const;
+  Recipe guessOpened(Value result) const;
 
   const HostGraph &graph;
-  const ForcedValues &forced;
+  const StorageLimits &limits;
   DenseSet<Operation *> reducedAway, reducedAwayLater, chainStarts;
   /// Inputs that may have changed by the time that a value is computed again.
   DenseSet<Value> unstable;
@@ -122,8 +126,8 @@ static bool startsChain(const HostGraph &graph, Operation *start) {
          }) > 1;
 }
 
-Marker::Marker(const HostGraph &graph, const ForcedValues &forced)
-    : graph(graph), forced(forced),
+Marker::Marker(const HostGraph &graph, const StorageLimits &limits)
+    : graph(graph), limits(limits),
       reducedAway(graph.findReducedAway(kCachedElements)),
       reducedAwayLater(graph.findReducedAway(kCachedElements, kMaxDepth - 1)) {
   bool isJoint = GraphOp(graph.op).getJoint();
@@ -142,7 +146,7 @@ Marker::Marker(const HostGraph &graph, const ForcedValues &forced)
 
 bool Marker::isForced(Operation *op) const {
   return !is(op, HostTrait::Kept) &&
-         (countBytes(op) > forced.maxBytes || forced.ops.contains(op) ||
+         (countBytes(op) > limits.maxBytes || limits.large.contains(op) ||
           chainStarts.contains(op));
 }
 
@@ -176,14 +180,14 @@ bool Marker::followsLarge(Operation *op, const Recipe &recipe) const {
          llvm::any_of(
              op->getOperands(),
              [&](Value operand) {
-               return isLarge(operand.getDefiningOp()) &&
+               return recipes.at(operand).isLarge &&
                       countElements(operand) <= count;
              });
 }
 
 /// Returns nothing if `op` is to be stored.
 std::optional<Recipe> Marker::findRecipe(Operation *op) const {
-  if (!graph.canTake(op) || !isMovable(op))
+  if (!graph.canTake(op) || !isMovable(op) || limits.stored.contains(op))
     return std::nullopt;
   Recipe recipe;
   for (Value operand : getTensorOperands(op)) {
@@ -191,9 +195,11 @@ std::optional<Recipe> Marker::findRecipe(Operation *op) const {
       return std::nullopt;
     recipe.include(recipes.at(operand));
   }
+  if (recipe.steps > limits.maxSteps)
+    return std::nullopt;
   double count = countElements(op);
   if (isView(op)) {
-    recipe.isLarge = isLarge(op->getOperand(0).getDefiningOp());
+    recipe.isLarge = recipes.at(op->getOperand(0)).isLarge;
     if (!recipe.isLarge)
       for (double &read : llvm::make_second_range(recipe.sources))
         read = std::min(read, count);
@@ -222,7 +228,7 @@ std::optional<Recipe> Marker::findRecipe(Operation *op) const {
 bool Marker::isWorthOpening(Operation *op) const {
   double time = is(op, HostTrait::Tuned) ? kUntunedTime : kRecomputedTime;
   auto isCostly = [&](double bytes, const Recipe &recipe) {
-    return bytes > forced.maxBytes ||
+    return bytes > limits.maxBytes ||
            lowersPrice(2 * bytes, recipe.countSourceBytes(), time);
   };
   Recipe own;
@@ -246,7 +252,7 @@ HostMark Marker::findRequest(Operation *op) const {
     return isWorthOpening(op) ? HostMark::Open : HostMark::None;
   double widest = countElements(op), read = 0;
   for (Value operand : getTensorOperands(op)) {
-    if (isLarge(getBase(operand).getDefiningOp()))
+    if (recipes.at(getBase(operand)).isLarge)
       return HostMark::Open;
     widest = std::max(widest, countElements(operand));
     read += countDistinct(operand);
@@ -255,6 +261,16 @@ HostMark Marker::findRequest(Operation *op) const {
     return HostMark::Open;
   return hasGrown(widest, read) || is(op, HostTrait::Hiding) ? HostMark::Inspect
                                                              : HostMark::None;
+}
+
+/// A result that is as big as a large operand will most likely be large too.
+/// Guessing so lets one answer open a whole chain of composite ops.
+Recipe Marker::guessOpened(Value result) const {
+  for (Value operand : result.getDefiningOp()->getOperands())
+    if (recipes.at(operand).isLarge &&
+        countElements(operand) == countElements(result))
+      return recipes.at(operand);
+  return Recipe::ofStored(result);
 }
 
 /// A small view would keep the whole of its base in memory.
@@ -274,11 +290,15 @@ void Marker::run() {
     setMarks(op, HostMark::Recomputed, recipe.has_value());
     setMarks(op, HostMark::Large, recipe && recipe->isLarge);
     setMarks(op, HostMark::Compact, isSmallPartOfLarge(op));
+    bool isGuessed = isMarked(op, HostMark::Open) && !hasOwnKernel(op);
     for (Value result : op->getResults())
-      recipes[result] = recipe ? *recipe : Recipe::ofStored(result);
+      recipes.try_emplace(
+          result, isGuessed ? guessOpened(result)
+                            : recipe.value_or(Recipe::ofStored(result)));
   }
 }
 
-void unmat::markRecomputed(const HostGraph &graph, const ForcedValues &forced) {
-  Marker(graph, forced).run();
+void unmat::markRecomputed(const HostGraph &graph,
+                           const StorageLimits &limits) {
+  Marker(graph, limits).run();
 }

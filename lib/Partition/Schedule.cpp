@@ -73,6 +73,11 @@ Scheduler::Scheduler(const HostGraph &graph, const Selection &selection)
       addRoot(op);
     else if (hostOps.contains(op))
       addHostOp(op);
+    else
+      continue;
+    added.push_back(op);
+    if (is(op, HostTrait::Check))
+      checks.push_back(op);
   }
 }
 
@@ -93,13 +98,12 @@ void Scheduler::assign() {
 }
 
 void Scheduler::addHostOp(Operation *op) {
-  if (!isMovable(op) && !is(op, HostTrait::Check)) {
-    // An effect may rely on the checks that regions have taken.
+  if (is(op, HostTrait::Ordered | HostTrait::Write) ||
+      op == graph.getTerminator()) {
     SmallVector<Operation *> needed = std::exchange(checks, {});
     llvm::append_range(needed, getProducers(op));
     force(std::move(needed));
   }
-  added.push_back(op);
   waiting.insert(op);
   runIfReady(op);
 }
@@ -165,9 +169,6 @@ void Scheduler::addRoot(Operation *op) {
       if (isLarge(member) || part->roots.contains(member))
         open[member] = whole;
   }
-  added.push_back(op);
-  if (is(op, HostTrait::Check))
-    checks.push_back(op);
 }
 
 void Scheduler::close(OpenRegion &region) {
@@ -213,7 +214,7 @@ static Step makeRegionStep(const OpenRegion &region,
     for (Value result : root->getResults())
       if (needed.contains(result))
         step.writes.push_back(result);
-    if (is(root, HostTrait::Check) ||
+    if (!isMovable(root) ||
         (!step.writes.empty() && step.writes.back().getDefiningOp() == root))
       live.insert(root);
   }

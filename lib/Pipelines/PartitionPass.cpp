@@ -76,8 +76,10 @@ LogicalResult PartitionPass::run() {
   if (!budget.empty() && !parseBytes(budget))
     return emitError(module.getLoc()) << describeBadBudget(budget);
   if (module.getOps<GraphOp>().empty())
-    return emitError(module.getLoc())
-           << "the module has no unmat.graph to partition";
+    return emitError(module.getBody()->empty()
+                         ? module.getLoc()
+                         : module.getBody()->front().getLoc())
+           << "the module has no unmat.graph, which --unmat-partition needs";
   OpPassManager normalize(ModuleOp::getOperationName());
   normalize.addPass(createNormalizePass());
   if (failed(runPipeline(normalize, module)))

@@ -10,7 +10,7 @@ from tablegen import INCLUDE, read_records
 
 FOLDER = Path(__file__).parent / "Inputs"
 STORED = sorted(FOLDER.glob("*.mlirbc"))
-PRIVATE_OPS = {"stream", "strips"}
+PRIVATE_OPS = {"graph", "host", "stream", "strips"}
 # In the table of dialects: the number of the section for a version, its length, and its contents.
 # Bytecode writes a small number n as 2n + 1.
 VERSION_SECTION = rb"\x07\x03(.)"

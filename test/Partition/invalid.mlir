@@ -81,5 +81,5 @@ unmat.graph results 1 {
 
 // -----
 
-// expected-error @+1 {{the module has no unmat.graph to partition}}
+// expected-error @+1 {{the module has no unmat.graph}}
 module {}

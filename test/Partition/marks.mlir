@@ -295,3 +295,26 @@ unmat.graph joint results 2 {
 
 // CHECK: unmat.host "few" {{.*}} marked<recomputed, large, compact>
 // CHECK-NEXT: unmat.host "half" {{.*}} marked<recomputed, large>
+
+// -----
+
+// One answer opens a whole chain.
+
+!small = tensor<1x4096xf32>
+!image = tensor<4096x4096xf32>
+
+func.func private @grow(%x: !small) -> !image {
+  %r = unmat.broadcast %x to [4096, 4096] : (!small) -> !image
+  return %r : !image
+}
+
+unmat.graph results 1 {
+  %x = unmat.host "x"() is<input> : () -> !small
+  %wide = unmat.host "wide" @grow(%x) : (!small) -> !image
+  %first = unmat.host "first"(%wide) is<composite> : (!image) -> !image
+  %second = unmat.host "second"(%first) is<composite> : (!image) -> !image
+  unmat.yield %second : !image
+}
+
+// CHECK: unmat.host "first"({{.*}} marked<open>
+// CHECK-NEXT: unmat.host "second"({{.*}} marked<open>

@@ -3,6 +3,7 @@
 import math
 import re
 import runpy
+import subprocess
 
 import pytest
 import torch
@@ -203,7 +204,11 @@ def test_an_index_is_refused_where_eager_refuses_it(function, wraps):
 )
 def test_only_an_index_that_may_fail_takes_a_pass_of_its_own(place, may_fail):
     imported = Imported(lambda x, i: x[place(i)], torch.randn(256), torch.randint(9, (2, 3)))
-    assert bool(imported.program.checksums) == may_fail
+    passes = ["--unmat-normalize", "--unmat-fold-broadcasts"]
+    simplified = subprocess.check_output(
+        ["unmat-opt", *passes], input=imported.program.text, text=True
+    )
+    assert ("unmat.contract" in simplified) == may_fail
 
 
 @pytest.mark.parametrize(

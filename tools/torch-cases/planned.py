@@ -35,7 +35,7 @@ from unmat._torch.graph.nodes import (
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
 from unmat._torch.partition.answer import Region
-from unmat._torch.partition.programs import make_program
+from unmat._torch.partition.programs import HOST, make_program
 
 MB = check.MB
 #: Each has scratch of its own.
@@ -59,9 +59,13 @@ class Peak:
         return f"{self.planned / MB:.0f} of {self.bound / MB:.0f} MB{cause}"
 
 
-def workspace(region):
+def plan_of(region, target=HOST):
     imported = import_region(region.nodes, region.inputs, region.outputs)
-    plan = json.loads(make_program(imported, None, False).explain(format="json"))
+    return json.loads(make_program(imported, None, False, target).explain(format="json"))
+
+
+def workspace(region):
+    plan = plan_of(region)
     total = plan["workspace"]["shared_bytes"] + THREADS * plan["workspace"]["scratch_bytes"]
     stored = [w for kernel in plan["kernels"] for w in kernel["writes"] if not w["result"]]
     largest = max(stored, key=lambda write: write["bytes"], default=None)

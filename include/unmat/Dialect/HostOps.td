@@ -24,8 +24,9 @@ def Unmat_GraphOp : Unmat_Op<"graph", [IsolatedFromAbove, SingleBlock,
     ```mlir
     unmat.graph results 1 {
       %x = unmat.host "x"() is<input> : () -> tensor<4096xf32>
-      %sorted = unmat.host "sort"(%x) : (tensor<4096xf32>) -> tensor<4096xf32>
-      unmat.yield %sorted : tensor<4096xf32>
+      %e = unmat.host "exp" @exp(%x) : (tensor<4096xf32>) -> tensor<4096xf32>
+      %sorted = unmat.host "sort"(%e) : (tensor<4096xf32>) -> tensor<4096xf32>
+      ...
     }
     ```
   }];
@@ -53,7 +54,8 @@ def Unmat_HostOp : Unmat_Op<"host", [HasParent<"GraphOp">,
     |---|---|
     | `input` | It stands for an input of the graph. |
     | `view` | Its results share the memory of its first operand. |
-    | `check` | It only checks data. It must run, but may wait. |
+    | `needed` | It must run although nothing reads it, but may wait until the end. |
+    | `check` | It must run, and before any later op that has an effect. |
     | `ordered` | It has an effect or draws random numbers, so it runs once and keeps its place among such ops. |
     | `write` | It overwrites its first operand. All earlier ops run before it. |
     | `overwritten` | The host overwrites this input once forward has run. |
@@ -80,11 +82,6 @@ def Unmat_HostOp : Unmat_Op<"host", [HasParent<"GraphOp">,
     | `inspect` | The same, if those ops have a large value as a graph of their own. |
     | `compact` | It is a small view of a large value. The front end should copy it, and ask again. |
     | `early` | It is linear in a scalar cotangent, and could run in forward. The front end may offer that graph as well. |
-
-    ```mlir
-    %e = unmat.host "exp" @exp(%s) is<backward> marked<recomputed, large>
-        : (tensor<4096x4096xf32>) -> tensor<4096x4096xf32>
-    ```
   }];
   let arguments = (ins StrAttr:$label, OptionalAttr<FlatSymbolRefAttr>:$definition,
                        Variadic<AnyType>:$inputs, Unmat_HostTraitsProp:$traits,

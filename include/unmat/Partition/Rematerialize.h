@@ -34,16 +34,21 @@
 
 namespace mlir::unmat {
 
-/// Values that are large however little they have grown.
-struct ForcedValues {
-  /// Any of more bytes than this.
+/// What the caller imposes on `markRecomputed`.
+struct StorageLimits {
+  /// Values of more bytes than this are large, however little they have grown.
   double maxBytes = HUGE_VAL;
-  DenseSet<Operation *> ops = {};
+  /// So are the results of these.
+  DenseSet<Operation *> large = {};
+  /// The results of these are stored, however much they have grown.
+  DenseSet<Operation *> stored = {};
+  /// The most ops in a row that are recomputed.
+  unsigned maxSteps = UINT_MAX;
 };
 
 /// Sets the marks `recomputed` and `large`, and the requests `open`, `inspect`
-/// and `compact`. The results of an op that is to be opened count as stored.
-void markRecomputed(const HostGraph &graph, const ForcedValues &forced);
+/// and `compact`. If an op is to be opened, the other marks are provisional.
+void markRecomputed(const HostGraph &graph, const StorageLimits &limits);
 
 } // namespace mlir::unmat
 

@@ -5,8 +5,9 @@
 //
 // One walk follows the graph's order. A region stays open, and grows, until
 // something needs its results, so no path leaves it and comes back. A pure op
-// of the host waits for an open region instead of closing it. Other ops keep
-// their order. With `sort` opaque and `s` large:
+// of the host waits for an open region instead of closing it. Ops with effects
+// keep their order, and earlier checks run before them. With `sort` opaque and
+// `s` large:
 //
 //   s = a @ b         recomputed by both regions
 //   m = max(s)        region 1: s, m

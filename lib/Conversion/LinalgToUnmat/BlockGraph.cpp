@@ -13,6 +13,10 @@
 using namespace mlir;
 using namespace mlir::unmat;
 
+/// Each region copies the recomputed ops that it reads. A bound on how many are
+/// in a row keeps the size of the output linear in that of the program.
+static constexpr unsigned kMaxChain = 32;
+
 /// The operands of `op`, and what its bodies use from outside.
 static llvm::SetVector<Value> getUsedValues(Operation *op) {
   llvm::SetVector<Value> used(op->operand_begin(), op->operand_end());
@@ -106,9 +110,15 @@ private:
 } // namespace
 
 bool BlockGraph::canTake(Operation *op) const {
-  // One on the shape of a computed value must not force that to be stored.
+  // An assertion on the shape of a computed value must not force that to be
+  // stored.
   if (auto assertion = dyn_cast<cf::AssertOp>(op))
     return isComputed(assertion.getArg());
+  // No region can take a tensor of sizes as an input.
+  if (auto reshape = dyn_cast<tensor::ReshapeOp>(op);
+      reshape && reshape.getShape().getType().getElementType().isIndex() &&
+      !reshape.getShape().getDefiningOp<tensor::FromElementsOp>())
+    return false;
   // The host may update its own tensor in place, and a region would copy it.
   if (isa<tensor::InsertOp, tensor::InsertSliceOp>(op)) {
     Value dest = op->getOperand(1);
@@ -176,13 +186,13 @@ HostOp BlockGraph::add(Operation *op, bool isTaken) {
     // A fill is no large value, and no source of one.
     return freeOps.contains(op) ? builder.getNoneType() : type;
   });
-  // The host's program keeps its dead ops, so they must not be dropped.
   HostTrait traits = HostTrait::None;
-  if (!isTaken && !isa<cf::AssertOp>(op) &&
-      (!isPure(op) || op->hasTrait<OpTrait::IsTerminator>()))
-    traits = HostTrait::Ordered;
-  else if (op->use_empty() && !freeOps.contains(op))
+  if (isa<cf::AssertOp, RequireOp>(op))
     traits = HostTrait::Check;
+  else if (!isTaken && (!isPure(op) || op->hasTrait<OpTrait::IsTerminator>()))
+    traits = HostTrait::Ordered;
+  else if (op->use_empty()) // The host's program keeps its dead ops.
+    traits = HostTrait::Needed;
   HostOp own = createHostOp(builder, op->getLoc(), op->getName().getStringRef(),
                             operands, results, traits);
   if (isTaken) {
@@ -212,8 +222,6 @@ void BlockGraph::noteIfFree(Operation *op) {
 BlockGraph::BlockGraph(Block &block, FreeOps &freeOps, SizeHints &hints)
     : freeOps(freeOps), hints(hints),
       builder(block.getParentOp()->getContext()) {
-  // Each region copies the chains that it reads. A bound keeps the time linear.
-  constexpr unsigned kMaxChain = 64;
   Location loc = block.getParentOp()->getLoc();
   graph = GraphOp::create(builder, loc, /*joint=*/false, /*half=*/false,
                           /*passed_on=*/false, /*num_results=*/0);
@@ -223,8 +231,11 @@ BlockGraph::BlockGraph(Block &block, FreeOps &freeOps, SizeHints &hints)
     bool isTaken = canTake(&op);
     if (isTaken)
       noteIfFree(&op);
-    if (freeOps.lookup(&op) > kMaxChain)
-      isTaken = !freeOps.erase(&op);
+    if (freeOps.contains(&op) &&
+        (op.use_empty() || freeOps.at(&op) > kMaxChain)) {
+      freeOps.erase(&op);
+      isTaken = false;
+    }
     if (isTaken && !freeOps.contains(&op))
       computed.insert(&op);
     add(&op, isTaken);
@@ -242,7 +253,12 @@ BlockGraph::BlockGraph(Block &block, FreeOps &freeOps, SizeHints &hints)
 void BlockGraph::findRegions(const Target &target,
                              SmallVectorImpl<HostRegion> &regions) {
   HostGraph whole = {*graph, definitions, target};
-  markRecomputed(whole, {});
+  // A value that the host reads is in memory anyway.
+  StorageLimits limits = {.maxSteps = kMaxChain};
+  for (Operation *op : whole.getOps())
+    if (!whole.canTake(op))
+      limits.stored.insert_range(getProducers(op));
+  markRecomputed(whole, limits);
   Selection selection;
   for (auto [standIn, op] : originalOps) {
     if (freeOps.contains(op))

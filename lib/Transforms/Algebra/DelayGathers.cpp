@@ -15,18 +15,29 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
-/// A checked position in `element` that is the same for all terms of a sum over
-/// `reduced`. The check says how long the table is.
-static Expr findRow(Expr element, ArrayRef<Expr> reduced) {
-  Expr row = nullptr;
+/// A position in `element` that comes from data and is the same for all terms
+/// of a sum over `reduced`, and the number of rows that it picks among. Its
+/// check says how many those are, or else its range does.
+static std::pair<Expr, Expr> findRow(Graph &graph, Expr element,
+                                     ArrayRef<Expr> reduced) {
+  Expr checked = nullptr, bounded = nullptr;
   walk(element->operands, [&](Expr node) {
-    if (!row && node->is<CheckedIndexOp>() &&
-        node->operands[1]->operands.empty() &&
-        intersect(node->indices, reduced).empty())
-      row = node;
-    return !row && !node->isElement();
+    if (node->type.isIndex() && intersect(node->indices, reduced).empty()) {
+      if (!checked && node->is<CheckedIndexOp>() &&
+          node->operands[1]->operands.empty())
+        checked = node;
+      if (!bounded && node->readsData &&
+          node->range.getUnsignedMax().isIntN(32))
+        bounded = node;
+    }
+    return !checked && !node->isElement();
   });
-  return row;
+  if (checked)
+    return {checked, checked->operands[1]};
+  if (bounded)
+    return {bounded,
+            graph.position(bounded->range.getUnsignedMax().getSExtValue() + 1)};
+  return {};
 }
 
 /// Whether `element` exists for all values of its indices, as that of a window
@@ -52,13 +63,13 @@ static Expr delayGather(Graph &graph, Formula formula, unsigned place) {
   Expr element = graph.open(gathered);
   if (element == gathered || !element->isElement())
     return nullptr;
-  Expr position = findRow(element, formula.reduced);
+  auto [position, rows] = findRow(graph, element, formula.reduced);
   if (!position)
     return nullptr;
 
   double elements = graph.estimate(formula.getKept());
   double before = getStepCost(graph.estimate(formula.getIndices()), elements);
-  Expr row = graph.newPosition(position->operands[1]);
+  Expr row = graph.newPosition(rows);
   formula.operands[place] = graph.transform(
       element, [&](Expr node) { return node == position ? row : nullptr; });
   double stored = graph.estimate(formula.getKept());

@@ -18,6 +18,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "unmat/Dialect/CoreOps.h"
 #include "llvm/ADT/FoldingSet.h"
+#include "llvm/IR/ConstantRange.h"
 
 namespace mlir::unmat::algebra {
 
@@ -79,6 +80,8 @@ struct ExprNode : llvm::FoldingSetNode {
   /// The longest path down the operands.
   unsigned height = 0;
   bool readsData = false;
+  /// The values that an integer can take, whatever the data.
+  llvm::ConstantRange range = llvm::ConstantRange::getFull(1);
   /// The arguments that this depends on, as bit `number % 64` of each.
   uint64_t arguments = 0;
   /// A hash of what this computes, whatever its indices. Every run agrees on

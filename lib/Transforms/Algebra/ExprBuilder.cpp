@@ -60,6 +60,8 @@ Expr ExprBuilder::intern(ExprNode node) {
     added.readsData |= operand->readsData;
   }
   summarize(added);
+  if (added.type.isIntOrIndex())
+    added.range = findRange(added);
   nodes.InsertNode(&added, slot);
   return &added;
 }

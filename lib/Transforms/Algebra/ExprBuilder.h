@@ -123,6 +123,8 @@ public:
 
 private:
   Expr intern(ExprNode node);
+  /// From the ranges of its operands, or of the map that it reads.
+  static llvm::ConstantRange findRange(const ExprNode &integer);
   Expr getIndex(unsigned number, Expr extent);
   Expr simplify(const ExprNode &node);
   Expr simplifyPosition(const ExprNode &node);

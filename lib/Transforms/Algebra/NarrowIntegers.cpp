@@ -6,7 +6,6 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Ranges.h"
 #include "Rules.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -15,20 +14,12 @@ using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
 
-using llvm::ConstantRange;
-
 namespace {
 
 class IntegerNarrower {
 public:
   explicit IntegerNarrower(Graph &graph)
-      : graph(graph), type(IntegerType::get(graph.loc.getContext(), 32)) {
-    // Producers come first, so each search finds the ranges of its sources
-    // cached, and does not recurse beyond one definition.
-    for (const Definition *definition : graph.getDefinitions())
-      if (definition->isMap() && definition->getType().isInteger(64))
-        std::ignore = findRange(definition->operands.front());
-  }
+      : graph(graph), type(IntegerType::get(graph.loc.getContext(), 32)) {}
 
   /// A comparison or a conversion to a float, on i32 operands. Or null.
   Expr rewrite(Expr node) {
@@ -42,39 +33,26 @@ private:
   /// How many maps are opened on the way to a leaf.
   static constexpr unsigned kMaxDepth = 16;
 
-  ConstantRange findRange(Expr integer);
   bool isLarge(Expr expr) {
     return graph.estimate(expr->indices) >= kLargeElements;
   }
-  bool operandsFit(Expr node);
+  static bool operandsFit(Expr node);
   Expr withNarrowOperands(Expr node, Type result, unsigned depth);
   Expr narrow(Expr integer, unsigned depth);
 
   Graph &graph;
   Type type;
-  DenseMap<Expr, ConstantRange> ranges;
   DenseMap<Expr, Expr> narrowed;
 };
 
 } // namespace
 
-ConstantRange IntegerNarrower::findRange(Expr integer) {
-  if (integer->source && integer->source->isMap())
-    integer = integer->source->operands.front();
-  if (auto found = ranges.find(integer); found != ranges.end())
-    return found->second;
-  ConstantRange range =
-      getRange(integer, [&](Expr operand) { return findRange(operand); });
-  ranges.try_emplace(integer, range);
-  return range;
-}
-
 /// The least i32 is left out, since its negation does not fit.
 bool IntegerNarrower::operandsFit(Expr node) {
   return llvm::all_of(node->operands, [&](Expr operand) {
     return !operand->type.isInteger(64) ||
-           (findRange(operand).getSignedMin().sge(-INT32_MAX) &&
-            findRange(operand).getSignedMax().sle(INT32_MAX));
+           (operand->range.getSignedMin().sge(-INT32_MAX) &&
+            operand->range.getSignedMax().sle(INT32_MAX));
   });
 }
 

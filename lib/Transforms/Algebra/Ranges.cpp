@@ -2,11 +2,10 @@
 //
 // Users index by tensors that are only arithmetic on `arange`. With that
 // arithmetic in view, its range shows that no check can fail, and what is left
-// is a diagonal, a slice or a window.
+// is a diagonal, a slice or a window. Each integer expression gets its range
+// when it is made, and every rule reads that.
 //
 //===----------------------------------------------------------------------===//
-
-#include "Ranges.h"
 
 #include "ExprBuilder.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -52,65 +51,51 @@ Expr ExprBuilder::toPosition(Expr integer, unsigned depth) {
   return convert(integer, IndexType::get(integer->type.getContext()));
 }
 
-static ConstantRange getRangeBelow(Expr extent) {
-  return ConstantRange::getNonEmpty(
-      APInt::getZero(kPositionBits),
-      APInt(kPositionBits, extent->getInteger().value_or(INT64_MAX), true));
-}
+ConstantRange ExprBuilder::findRange(const ExprNode &integer) {
+  unsigned width = integer.type.isIndex()
+                       ? kPositionBits
+                       : integer.type.getIntOrFloatBitWidth();
+  if (auto constant = dyn_cast_if_present<IntegerAttr>(integer.attribute))
+    return {constant.getValue()};
+  if (integer.isIndex())
+    return ConstantRange::getNonEmpty(
+        APInt::getZero(width),
+        APInt(width, integer.extent->getInteger().value_or(INT64_MAX), true));
+  if (integer.source && integer.source->isMap())
+    return integer.source->operands.front()->range;
 
-/// The range of a cast to 64 bits.
-static ConstantRange
-getCastRange(Expr cast, function_ref<ConstantRange(Expr)> getOperand) {
-  Expr source = cast->operands[0];
-  if (isWide(source))
-    return getOperand(source);
-  unsigned width = source->type.getIntOrFloatBitWidth();
-  if (width > kPositionBits)
-    return ConstantRange::getFull(kPositionBits);
-  ConstantRange any = ConstantRange::getFull(width);
-  return cast->is<arith::ExtUIOp>() ? any.zeroExtend(kPositionBits)
-                                    : any.signExtend(kPositionBits);
-}
-
-ConstantRange algebra::getRange(Expr integer,
-                                function_ref<ConstantRange(Expr)> getOperand) {
-  if (std::optional<int64_t> value = integer->getInteger())
-    return {APInt(kPositionBits, *value, /*isSigned=*/true)};
-  if (integer->isIndex())
-    return getRangeBelow(integer->extent);
-  if (integer->is<arith::IndexCastOp, arith::ExtSIOp, arith::ExtUIOp>())
-    return getCastRange(integer, getOperand);
-  ArrayRef<Expr> operands = integer->operands;
-  if (integer->is<math::AbsIOp>())
-    return getOperand(operands[0]).abs();
-  if (integer->is<arith::SelectOp>())
-    return getOperand(operands[1])
-        .unionWith(getOperand(operands[2]), ConstantRange::Signed);
+  ArrayRef<Expr> operands = integer.operands;
+  if (integer.is<arith::IndexCastOp, arith::ExtSIOp, arith::TruncIOp>())
+    return operands[0]->range.sextOrTrunc(width);
+  if (integer.is<arith::ExtUIOp>())
+    return operands[0]->range.zeroExtend(width);
+  if (integer.is<math::AbsIOp>())
+    return operands[0]->range.abs();
+  if (integer.is<arith::SelectOp>())
+    return operands[1]->range.unionWith(operands[2]->range,
+                                        ConstantRange::Signed);
 
   using Rule = ConstantRange (ConstantRange::*)(const ConstantRange &) const;
   // A range ignores a division by zero, which here has a value.
-  bool divides = operands.size() == 2 && operands[1]->getInteger() > 0;
+  bool divides =
+      operands.size() == 2 && operands[1]->getInteger() > 0 && width > 1;
   const std::pair<bool, Rule> rules[] = {
-      {integer->is<arith::AddIOp>(), &ConstantRange::add},
-      {integer->is<arith::SubIOp>(), &ConstantRange::sub},
-      {integer->is<arith::MulIOp>(), &ConstantRange::multiply},
-      {integer->is<arith::MinSIOp>(), &ConstantRange::smin},
-      {integer->is<arith::MaxSIOp>(), &ConstantRange::smax},
-      {divides && integer->is<arith::DivSIOp>(), &ConstantRange::sdiv},
-      {divides && integer->is<arith::RemSIOp>(), &ConstantRange::srem},
-      {divides && integer->is<arith::DivUIOp>(), &ConstantRange::udiv},
-      {divides && integer->is<arith::RemUIOp>(), &ConstantRange::urem}};
+      {integer.is<arith::AddIOp>(), &ConstantRange::add},
+      {integer.is<arith::SubIOp>(), &ConstantRange::sub},
+      {integer.is<arith::MulIOp>(), &ConstantRange::multiply},
+      {integer.is<arith::AndIOp>(), &ConstantRange::binaryAnd},
+      {integer.is<arith::MinSIOp>(), &ConstantRange::smin},
+      {integer.is<arith::MaxSIOp>(), &ConstantRange::smax},
+      {integer.is<arith::MinUIOp>(), &ConstantRange::umin},
+      {integer.is<arith::MaxUIOp>(), &ConstantRange::umax},
+      {divides && integer.is<arith::DivSIOp>(), &ConstantRange::sdiv},
+      {divides && integer.is<arith::RemSIOp>(), &ConstantRange::srem},
+      {divides && integer.is<arith::DivUIOp>(), &ConstantRange::udiv},
+      {divides && integer.is<arith::RemUIOp>(), &ConstantRange::urem}};
   for (auto [applies, rule] : rules)
     if (applies)
-      return (getOperand(operands[0]).*rule)(getOperand(operands[1]));
-  return ConstantRange::getFull(kPositionBits);
-}
-
-static ConstantRange getNearRange(Expr position, unsigned depth = 0) {
-  return getRange(position, [&](Expr operand) {
-    return depth < kMaxPositionDepth ? getNearRange(operand, depth + 1)
-                                     : ConstantRange::getFull(kPositionBits);
-  });
+      return (operands[0]->range.*rule)(operands[1]->range);
+  return ConstantRange::getFull(width);
 }
 
 std::optional<bool> ExprBuilder::isBelow(Expr position, Expr bound,
@@ -119,11 +104,9 @@ std::optional<bool> ExprBuilder::isBelow(Expr position, Expr bound,
     return true;
   auto less = isSigned ? llvm::CmpInst::ICMP_SLT : llvm::CmpInst::ICMP_ULT;
   auto notLess = isSigned ? llvm::CmpInst::ICMP_SGE : llvm::CmpInst::ICMP_UGE;
-  ConstantRange positions = getNearRange(position),
-                bounds = getNearRange(bound);
-  if (positions.icmp(less, bounds))
+  if (position->range.icmp(less, bound->range))
     return true;
-  if (positions.icmp(notLess, bounds))
+  if (position->range.icmp(notLess, bound->range))
     return false;
   // No index plus its offset overflows, since the sum is a position too.
   if (!position->is<arith::AddIOp>() || !position->operands[0]->isIndex())

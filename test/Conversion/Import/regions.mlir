@@ -131,6 +131,54 @@ func.func @reads_an_element(%x: tensor<256xf32>, %i: index) -> (f32, tensor<?xf3
   return %element, %r : f32, tensor<?xf32>
 }
 
+// An assertion on a region's result still comes before the effects after it.
+// CHECK-LABEL: func @guards_an_effect
+// CHECK: scf.forall
+// CHECK: cf.assert
+// CHECK: "host.print"
+func.func @guards_an_effect(%a: !tall, %b: !wide, %i: index) -> !tall {
+  %zeros = arith.constant dense<0.0> : !square
+  %s = linalg.matmul ins(%a, %b : !tall, !wide) outs(%zeros : !square) -> !square
+  %e = math.exp %s : !square
+  %first = linalg.matmul ins(%e, %a : !square, !tall) outs(%a : !tall) -> !tall
+  %finite = arith.cmpf ord, %first, %first : !tall
+  %holds = tensor.extract %finite[%i, %i] : tensor<256x4xi1>
+  cf.assert %holds, "not a number"
+  "host.print"(%a) : (!tall) -> ()
+  %second = linalg.matmul ins(%e, %first : !square, !tall) outs(%a : !tall) -> !tall
+  return %second : !tall
+}
+
+// An op of the dialect is converted even if only dead ops of the host read it,
+// and a reshape by a tensor of sizes stays with the host.
+// CHECK-LABEL: func @feeds_dead_ops
+// CHECK: tensor.reshape
+// CHECK: scf.forall
+// CHECK: tensor.reshape
+func.func @feeds_dead_ops(%b: !wide, %sizes: tensor<2xindex>, %axis: index) {
+  %same = tensor.reshape %b(%sizes) : (!wide, tensor<2xindex>) -> !wide
+  %t = unmat.transpose %same axes [1, 0] : (!wide) -> !tall
+  %any = tensor.reshape %t(%sizes) : (!tall, tensor<2xindex>) -> tensor<?x?xf32>
+  %c0 = arith.constant 0 : index
+  %rows = tensor.dim %any, %c0 : tensor<?x?xf32>
+  return
+}
+
+// A large value that the host reads is computed once.
+// CHECK-LABEL: func @stored_anyway
+// CHECK: math.sin
+// CHECK-NOT: math.sin
+// CHECK: return
+func.func @stored_anyway(%x: tensor<512xf32>) -> tensor<512xf32> {
+  %empty = tensor.empty() : tensor<512x512xf32>
+  %wide = linalg.broadcast ins(%x : tensor<512xf32>) outs(%empty : tensor<512x512xf32>) dimensions = [1]
+  %sines = math.sin %wide : tensor<512x512xf32>
+  "host.print"(%sines) : (tensor<512x512xf32>) -> ()
+  %squares = arith.mulf %sines, %sines : tensor<512x512xf32>
+  %r = linalg.reduce { arith.addf } ins(%squares : tensor<512x512xf32>) outs(%x : tensor<512xf32>) dimensions = [1]
+  return %r : tensor<512xf32>
+}
+
 func.func @not_imported(%x: tensor<4xindex>) -> tensor<4xindex> {
   // REMARKS-DAG: :[[@LINE+1]]:{{.*}} remark: left as written: unmat cannot import this linalg.copy
   %r = linalg.copy ins(%x : tensor<4xindex>) outs(%x : tensor<4xindex>) -> tensor<4xindex>

@@ -2,7 +2,8 @@
 
 The compiler checks only the positions that a result depends on. No result depends on those of a
 gather from a broadcast, or of a scatter that is summed. So the imported function also returns a
-checksum of all positions, which makes the compiler check them.
+checksum, the count of the positions that are in range, which makes the compiler check them. Where
+it can prove that they are, that count is a constant.
 """
 
 from __future__ import annotations
@@ -11,12 +12,11 @@ import torch
 from torch import fx
 from torch.utils._pytree import tree_leaves
 
-from .bounds import bounds_of
 from .builder import Block, Builder
 from .contractions import emit_contract
+from .elements import element_type
 from .locations import is_backward
 from .lookups import Lookup
-from .sizes import is_static
 from .values import Value, emit_map
 
 CHECKSUM_TYPE = torch.int32
@@ -52,26 +52,26 @@ def trust_checked_positions(backward: fx.Graph) -> None:
             trust_positions(node)
 
 
-def _sum_of_checked(base: Value, lookup: Lookup, axis: int) -> Value:
+def _count_checked(base: Value, lookup: Lookup, axis: int) -> Value:
+    # A position that may count from the end is in range if, moved up by the extent, it is below
+    # twice the extent.
+    builder, extent = base.builder, base.shape[axis]
+    offset, limit = map(builder.index, (extent, 2 * extent) if lookup.wraps else (0, extent))
+
     def body(block: Block, elements: list[str]) -> str:
-        position = lookup.check(base, axis, block, elements[0])
-        return block.emit(f"arith.index_cast {position} : index to i32")
+        given = block.emit(
+            f"arith.index_cast {elements[0]} : {element_type(written.dtype)} to index"
+        )
+        moved = block.emit(f"arith.addi {given}, {offset} : index")
+        checked = block.emit(f"unmat.checked_index {moved}, {limit}")
+        is_inside = block.emit(f"arith.cmpi ult, {checked}, {limit} : index")
+        return block.emit(f"arith.extui {is_inside} : i1 to i32")
 
     written = lookup.positions[axis]
     terms = emit_map(base.builder, written.shape, [(written, written.axes)], CHECKSUM_TYPE, body)
     if terms.rank == 0:
         return terms
     return emit_contract("sum", terms.shape, [(terms, terms.axes)], [])[0]
-
-
-def _cannot_fail(indices: list[fx.Node], base: Value, lookup: Lookup) -> bool:
-    if len(indices) != len(lookup.positions):
-        return False
-    for index, axis in zip(indices, lookup.positions, strict=True):
-        (low, high), extent = bounds_of(index), base.shape[axis]
-        if not is_static(extent) or low < (-extent if lookup.wraps else 0) or high >= extent:
-            return False
-    return True
 
 
 class IndexChecks:
@@ -82,13 +82,12 @@ class IndexChecks:
     def visit(self, node: fx.Node) -> None:
         """Adds the positions of `node`, which has just been lowered, to the checksum."""
         lookups, self._builder.lookups = self._builder.lookups, []
-        indices = index_arguments(node) if lookups and _TRUSTED not in node.meta else []
-        if not indices:
+        if not lookups or _TRUSTED in node.meta or not index_arguments(node):
             return
         # If an op makes several look-ups, they all use the positions of the first.
         base, lookup = lookups[0]
-        if 0 in lookup.shape or _cannot_fail(indices, base, lookup):
+        if 0 in lookup.shape:
             return
         for axis in lookup.positions:
-            part = _sum_of_checked(base, lookup, axis)
+            part = _count_checked(base, lookup, axis)
             self.checksum = part if self.checksum is None else self.checksum + part

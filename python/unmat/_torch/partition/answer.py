@@ -18,6 +18,7 @@ from .host_graph import HostGraph, Question
 
 #: Regions are chosen for this GPU, whichever one runs them.
 _NOMINAL_GPU = "sm_80+cublas"
+_CPU = "native"
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ def ask(questions: Sequence[Question], given: Options) -> Answer:
     functions = [f"func.func private @f{number}{text}" for text, number in definitions.items()]
     is_cuda = any(host.is_cuda for host in hosts)
     settings = {
-        "cpu": _NOMINAL_GPU if is_cuda else "native",
+        "cpu": _NOMINAL_GPU if is_cuda else _CPU,
         "budget": given.budget,
         "strict": int(given.strict),
         "everything": int(options.take_everything),

@@ -100,7 +100,7 @@ def _traits(node: fx.Node, strict: bool) -> Iterator[str]:
     if is_view(node):
         yield "view"
     if is_assertion(node):
-        yield "check"
+        yield "needed"
     elif not can_take(node) and not is_pure(node):
         yield "write" if mutates(node) and node.all_input_nodes else "ordered"
     # AOTAutograd keeps the old value of an input that the function changes by cloning it.

@@ -30,6 +30,8 @@ def settle(question: Question, given: Options) -> Answer:
     graph = question.graph
 
     def has_large(body: fx.Graph) -> bool:
+        for node in body.nodes:
+            node.meta["partitioner_tag"] = "is_forward"
         ask([Question(body, "joint")], given)
         return any(is_large(node) and not is_view(node) for node in body.nodes)
 

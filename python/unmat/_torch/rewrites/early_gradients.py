@@ -67,10 +67,16 @@ def _move(graph: fx.Graph, gradients: list[fx.Node], cotangent: fx.Node) -> None
             graph.erase_node(node)
 
 
+def _is_zero_only_as_traced(node: fx.Node) -> bool:
+    """The compiler sees traced sizes, at which adding such a number would look linear."""
+    number = node.meta.get("val")
+    return isinstance(number, (torch.SymInt, torch.SymFloat)) and number.node.hint == 0
+
+
 def with_early_gradients(joint: fx.GraphModule) -> fx.GraphModule | None:
     """A rewritten copy of `joint`, if it has such gradients."""
     moved = [node for node in marked(joint.graph, "early") if torch.is_tensor(node.meta["val"])]
-    if not moved:
+    if not moved or any(map(_is_zero_only_as_traced, joint.graph.nodes)):
         return None
     cotangents = filter(is_cotangent, joint.graph.find_nodes(op="placeholder"))
     scalar = next(node for node in cotangents if tensors(node) and tensors(node)[0].dim() == 0)

@@ -129,6 +129,11 @@ def _rounded(call: AtenCall, operand: Any) -> Any:
 def _remainder(call: AtenCall, dividend: Any, divisor: Any) -> Value:
     x, y = _operands_of_division(call, _rounded(call, dividend), _rounded(call, divisor))
     remainder = x.apply("fmod", y)
+    if x.kind == "signed" and isinstance(y.fill, int) and y.fill > 0:
+        # The limits change nothing, but show the compiler that no index made so can fail.
+        return (
+            where(remainder < 0, remainder + y, remainder).apply("max", 0).apply("min", y.fill - 1)
+        )
     return where(_needs_adjusting(remainder, y), remainder + y, remainder)
 
 
