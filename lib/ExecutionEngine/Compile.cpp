@@ -8,16 +8,13 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "unmat/Analysis/Bytes.h"
 #include "unmat/Analysis/PassOptions.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Codegen/GPU/Emit.h"
 #include "unmat/Dialect/CoreOps.h"
 #include "unmat/Planning/Plan.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
-
-/// About 0.2 ms.
-static constexpr double kLeastSavedCycles = 6e5;
-static constexpr double kLeastSavedBytes = 16 << 20;
 
 namespace {
 
@@ -108,9 +105,9 @@ static bool isWorthCompiling(const PlanCost &own, const PlanCost &shared) {
   auto halves = [](double before, double after, double leastSaving) {
     return before >= 2 * after && before - after > leastSaving;
   };
-  return halves(shared.cycles, own.cycles, kLeastSavedCycles) ||
+  return halves(shared.cycles, own.cycles, policy::kCompiledCycles) ||
          halves(getWorkspaceBytes(shared), getWorkspaceBytes(own),
-                kLeastSavedBytes);
+                policy::kLargeBytes);
 }
 
 namespace {
@@ -188,7 +185,7 @@ planStaticScans(Program &program, ModuleOp exact, ArrayRef<InputType> inputs,
                           : HUGE_VAL;
   };
   Candidate dynamic(program, exact.clone(), options);
-  if (getBytes(dynamic) <= kLeastSavedBytes)
+  if (getBytes(dynamic) <= policy::kLargeBytes)
     return std::nullopt;
 
   PlannedModule module = program.getModule().clone();

@@ -2,8 +2,8 @@
 
 #include "Benefit.h"
 
-#include "Policy.h"
 #include "mlir/IR/IRMapping.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;

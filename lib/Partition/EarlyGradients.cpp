@@ -3,8 +3,8 @@
 #include "EarlyGradients.h"
 
 #include "Linearity.h"
-#include "Policy.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "unmat/Analysis/Policy.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;

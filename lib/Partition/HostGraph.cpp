@@ -2,8 +2,8 @@
 
 #include "unmat/Partition/HostGraph.h"
 
-#include "Policy.h"
 #include "unmat/Analysis/Extents.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;

@@ -5,9 +5,9 @@
 #include "Benefit.h"
 #include "EarlyGradients.h"
 #include "Pinning.h"
-#include "Policy.h"
 #include "Pressure.h"
 #include "Selection.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Partition/Rematerialize.h"
 
 using namespace mlir;

@@ -2,7 +2,7 @@
 
 #include "Pressure.h"
 
-#include "Policy.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Cost.h"
 #include "llvm/ADT/SetVector.h"
 

@@ -2,7 +2,7 @@
 
 #include "unmat/Partition/Rematerialize.h"
 
-#include "Policy.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Cost.h"
 #include "llvm/ADT/SetVector.h"
 

@@ -2,8 +2,8 @@
 
 #include "Selection.h"
 
-#include "Policy.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "unmat/Analysis/Policy.h"
 #include "llvm/ADT/SparseBitVector.h"
 
 using namespace mlir;
@@ -162,9 +162,9 @@ void Selector::addNeighbouringProducts() {
   OpSet found;
   for (Operation *op : core) {
     for (Operation *reader : graph.getReaders(op))
-      addPathsToProducts(reader, kNeighbourSteps, /*goesForward=*/true, found);
+      addPathsToProducts(reader, kMaxDepth, /*goesForward=*/true, found);
     for (Operation *source : getSources(op))
-      addPathsToProducts(source, kNeighbourSteps, /*goesForward=*/false, found);
+      addPathsToProducts(source, kMaxDepth, /*goesForward=*/false, found);
   }
   core.insert_range(found);
 }

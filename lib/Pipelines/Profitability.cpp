@@ -6,15 +6,13 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Utils/Utils.h"
 #include "mlir/IR/IRMapping.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/Plan.h"
 #include "unmat/Planning/Strips.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
-
-static constexpr double kMemoryRatio = 2, kLeastBytes = 4096;
-static constexpr double kWorkRatio = 1.5, kLeastWork = 4096;
 
 /// Whether the host would give the results of `op` no memory of their own.
 static bool isView(Operation *op) {
@@ -103,7 +101,8 @@ void Profitability::noteNormalized() {
 bool Profitability::savesMemory(double storedBytes) const {
   if (budget && largestIntermediate > static_cast<double>(*budget))
     return true;
-  return largestExtra >= std::max(kLeastBytes, kMemoryRatio * storedBytes);
+  return largestExtra >= std::max(policy::kHostLeastSaving,
+                                  policy::kHostMemoryRatio * storedBytes);
 }
 
 bool Profitability::isPossibleOnceNormalized() {
@@ -114,8 +113,8 @@ bool Profitability::isPossibleOnceNormalized() {
 
 bool Profitability::isPossibleOnceSimplified() {
   double work = estimateWork(function);
-  savesWork =
-      writtenWork >= kWorkRatio * work && writtenWork - work >= kLeastWork;
+  savesWork = writtenWork >= policy::kClearGain * work &&
+              writtenWork - work >= policy::kHostLeastSaving;
   return savesWork || savesMemory(0);
 }
 

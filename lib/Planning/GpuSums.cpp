@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/TileMarks.h"
 
 using namespace mlir;
@@ -43,14 +44,15 @@ static bool endsRounded(Value value, Type type, int steps) {
 
 static Type findFactorType(const Group &group, const Target &target,
                            const Node &node) {
-  // A sum of up to 16 terms may be unrolled in another kernel, and must have
+  // A sum of few terms may be unrolled in another kernel, and must have
   // the same bits here. So it does not use tensor cores.
-  constexpr int64_t kLeastInner = 17, kLeastLong = 16, kLeastShort = 4;
+  constexpr int64_t kLeastLong = 16, kLeastShort = 4;
   constexpr int kMaxSteps = 8;
   if (!target.isGpu() || node.kind != Kind::Reduce ||
       node.combiner != Combiner::Sum || !node.type.isF32() ||
       node.inputs.size() != 2 || node.reduced.size() != 1 ||
-      group.axes[node.reduced[0]].size < kLeastInner)
+      static_cast<double>(group.axes[node.reduced[0]].size) <=
+          policy::kFewTerms)
     return nullptr;
   // All copies of a repeated sum must have the same bits. Tensor cores round
   // differently, and some copy may have too few rows to use them.

@@ -3,6 +3,7 @@
 #include "unmat/Planning/Kernels.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
 #include "unmat/Planning/Strips.h"
@@ -35,9 +36,6 @@ Tiler unmat::makeTiler(const Kernel &kernel, const Storage &storage,
 SmallVector<Operation *> unmat::findSharedProducts(ArrayRef<Kernel> kernels,
                                                    const Target &target,
                                                    SizeHints &hints) {
-  // With less work for each byte of a product, reading the product back is no
-  // faster than recomputing it.
-  constexpr double kLeastShare = 0.1, kLeastWorkPerByte = 8;
   double total = 0;
   llvm::MapVector<Operation *, unsigned> readers;
   for (const Kernel &kernel : kernels) {
@@ -56,8 +54,9 @@ SmallVector<Operation *> unmat::findSharedProducts(ArrayRef<Kernel> kernels,
     double work = getWorkPerPoint(cast<CoreOp>(op), target.getOpCosts()) *
                   estimatePoints(cast<CoreOp>(op), hints);
     double shared = work * (count - 1);
-    if (op->getNumResults() == 1 && bytes > kLargeBytes &&
-        work >= kLeastWorkPerByte * bytes && shared >= kLeastShare * total)
+    if (op->getNumResults() == 1 && bytes > policy::kLargeBytes &&
+        work >= policy::kPanelWorkPerByte * bytes &&
+        shared >= policy::kSharedWork * total)
       products.emplace_back(-shared, op);
   }
   llvm::stable_sort(products, llvm::less_first());

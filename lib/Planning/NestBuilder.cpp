@@ -1,6 +1,7 @@
 //===- NestBuilder.cpp - The loops and scratch inside one task ------------===//
 
 #include "Carries.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/GpuSums.h"
 
 #include <map>
@@ -349,14 +350,13 @@ private:
   /// Whether a product would gather the same vectors of `operand` many times,
   /// because that is laid out for another reader.
   bool wouldGather(const Node &product, const Buffer &operand) const {
-    constexpr double kMinReuse = 16;
     int lanes = nest.getPlacement(&product).lanes;
     AxisSet dims = operand.node->dims;
     return !nest.target.isGpu() && product.kind == Kind::Reduce &&
            nest.hasState(&product) && operand.node->isPointwise() &&
            dims.contains(lanes) && operand.layout.back() != lanes &&
            nest.getTile(lanes) > 1 &&
-           nest.getTileVolume(product.domain - dims) >= kMinReuse;
+           nest.getTileVolume(product.domain - dims) >= policy::kRelaidReuse;
   }
 
   /// A copy of `tile` that is contiguous along `lanes`, made right after `tile`

@@ -1,5 +1,6 @@
 //===- Placement.cpp - Registers or scratch, for each node ----------------===//
 
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/GpuSums.h"
 #include "unmat/Planning/IndexClasses.h"
 #include "unmat/Planning/Nest.h"
@@ -43,12 +44,6 @@ public:
   }
 
 private:
-  /// The most terms, and operations in all, that a reduction unrolls to.
-  static constexpr double kMaxUnrolledTerms = 16;
-  static constexpr double kMaxUnrolledWork = 128;
-  /// A contiguous tile that is read this often is worth packing.
-  static constexpr double kPackedReuse = 32;
-
   struct State {
     bool isNeeded = false;
     /// Whether a reader can take it only from a tile.
@@ -89,7 +84,7 @@ private:
           ((reduced | node.sweeps) & (nest.tiled | nest.group.strips))
               .empty() &&
           terms <= getMostUnrolledTerms(node) &&
-          (weight <= kMaxUnrolledWork || reduced.empty()) &&
+          (weight <= policy::kUnrolledWork || reduced.empty()) &&
           (!reduced.contains(nest.schedule.lanes) || isOrdered(node) ||
            nest.target.isGpu());
     }
@@ -101,8 +96,8 @@ private:
   /// of one operand stay in registers.
   double getMostUnrolledTerms(const Node &node) const {
     auto half = static_cast<double>(nest.target.vectorRegisters) / 2;
-    return states[node.id].isOuter ? std::min(half, kMaxUnrolledTerms)
-                                   : kMaxUnrolledTerms;
+    return states[node.id].isOuter ? std::min(half, policy::kFewTerms)
+                                   : policy::kFewTerms;
   }
 
   bool isOrdered(const Node &node) const {
@@ -179,11 +174,12 @@ private:
 
     int lanes = placements[reader.id].lanes;
     if (!node.dims.contains(lanes))
-      return isReduction && reuse >= kPackedReuse && hasManyRuns(node, reader);
+      return isReduction && reuse >= policy::kPackedReuse &&
+             hasManyRuns(node, reader);
     if (nest.getTile(lanes) == 1)
       return false;
     if (node.getFastAxis() == lanes)
-      return reuse >= kPackedReuse && node.dims.list().size() > 1;
+      return reuse >= policy::kPackedReuse && node.dims.list().size() > 1;
     return isReused || isReduction || states[node.id].isInUnrolled;
   }
 
@@ -191,10 +187,9 @@ private:
   /// global memory directly where they can do so along its contiguous axis.
   bool isWorthSharing(const Node &node, const Node &reader, double reuse,
                       bool isHoisted) const {
-    constexpr double kOwnElements = 8;
     // The threads of a scan lie across its axis.
     if (node.kind != Kind::Load)
-      return (isHoisted || reuse > kOwnElements ||
+      return (isHoisted || reuse > policy::kSharedReuse ||
               node.contiguous.contains(reader.along)) &&
              states[node.id].weight > 0;
     if (nest.getTileVolume(node.dims) == 1)
@@ -209,7 +204,8 @@ private:
     if (reader.isPointwise() || placements[reader.id].isUnrolled ||
         (reader.kind == Kind::Scatter && nest.isAtomic()))
       return false;
-    return reuse * 2 > kOwnElements || getScalarAxes(reader).contains(fast) ||
+    return reuse * 2 > policy::kSharedReuse ||
+           getScalarAxes(reader).contains(fast) ||
            (isOrdered(reader) && !reader.dims.contains(fast));
   }
 

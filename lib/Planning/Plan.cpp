@@ -5,6 +5,7 @@
 #include "Footprint.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Analysis/Bytes.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/IndexClasses.h"
 #include "unmat/Planning/Strips.h"
 #include "llvm/ADT/SetVector.h"
@@ -82,10 +83,10 @@ public:
     FailureOr<BlockPlan> current = plan();
     if (failed(current))
       return failure();
-    double slowest = getCycles(*current) * kMaxSlowdown;
+    double slowest = getCycles(*current) * policy::kMaxSlowdown;
     BlockPlan best = *current;
     StorageOverrides start = overrides;
-    cutStoredValues(best, kLargeBytes,
+    cutStoredValues(best, policy::kLargeBytes,
                     [&](BlockPlan &cut) { return getPrice(cut); });
     StorageOverrides chosen = std::exchange(overrides, start);
 
@@ -96,10 +97,11 @@ public:
       Peak peak = getPeak(*current);
       // A value that is small beside the peak is not worth a plan of its own.
       llvm::erase_if(peak.values, [&](Value value) {
-        return hints.estimateBytes(value) * kMaxShares < getHeldBytes();
+        return hints.estimateBytes(value) * policy::kMinorValue <
+               getHeldBytes();
       });
       double useless = getPrice(best) / getHeldBytes();
-      if (peak.bytes <= kLargeBytes ||
+      if (peak.bytes <= policy::kLargeBytes ||
           !streamOneMore(*current, peak, std::min(slowest, useless), kept,
                          /*withEquals=*/true))
         break;
@@ -128,8 +130,8 @@ public:
         return cut;
     }
 
-    double slowest =
-        std::max(getCycles(*fastest) * kMaxSlowdown, kTolerableCycles);
+    double slowest = std::max(getCycles(*fastest) * policy::kMaxSlowdown,
+                              policy::kTolerableCycles);
     // Streamed products run in our own kernels.
     if (target.hasCublas)
       slowest *= target.cublasRates.narrow / target.ownRates.narrow;
@@ -138,7 +140,7 @@ public:
       BlockPlan current = *fastest;
       overrides = start;
       if (hasStrips) {
-        cutStoredValues(current, kLargeBytes,
+        cutStoredValues(current, policy::kLargeBytes,
                         [&](BlockPlan &own) { return getNeed(own).bytes; });
         if (overrides.panels.empty())
           break;
@@ -172,10 +174,7 @@ public:
   }
 
 private:
-  /// A plan that recomputes more than this would look like a hang.
-  static constexpr double kMaxSlowdown = 20, kTolerableCycles = 1e9;
   static constexpr unsigned kMaxAttempts = 64, kPriceAttempts = 12;
-  static constexpr double kMaxShares = 128, kPanelGrowth = 4;
 
   /// The least workspace that a plan can run in.
   struct Need {
@@ -203,7 +202,7 @@ private:
   }
 
   static double getFirstPanelBytes(double budget) {
-    return std::clamp(budget * 2 / 3, 1.0, kLargeBytes);
+    return std::clamp(budget * 2 / 3, 1.0, policy::kLargeBytes);
   }
 
   /// Makes a panel of `first`, and of the large values that `storage` has on
@@ -211,7 +210,6 @@ private:
   /// largest of those panels.
   void markPanels(const Storage &storage, Operation *first,
                   StripChoice choice) {
-    constexpr double kShrinkage = 4;
     auto getBytes = [&](Operation *op) {
       return hints.estimateBytes(op->getResult(0));
     };
@@ -223,7 +221,7 @@ private:
       bool isStored = stored != storage.end();
       if (!isa<CoreOp>(op) || (isStored && !isByCost(stored->second)))
         continue;
-      if (getBytes(op) * kShrinkage <= getBytes(first)) {
+      if (getBytes(op) * policy::kGrowth <= getBytes(first)) {
         if (isa<ContractOp>(op))
           overrides.accumulated.insert(op);
       } else if (op->getNumResults() == 1) {
@@ -249,7 +247,7 @@ private:
     double most =
         std::min(hints.estimateBytes(first->getResult(0)) / 2, kProcessBytes);
     for (StripChoice choice = wanted; choice.panelBytes <= most;
-         choice.panelBytes *= kPanelGrowth) {
+         choice.panelBytes *= policy::kGrowth) {
       for (bool cutsInnermost : {wanted.cutsInnermost, !wanted.cutsInnermost}) {
         markPanels(storage, first, {choice.panelBytes, cutsInnermost});
         if (canFormLoops(block, chooseStorage(block, target, hints, overrides),
@@ -274,7 +272,7 @@ private:
     for (bool cutsInnermost : {false, true}) {
       double previous = HUGE_VAL;
       for (StripChoice choice = {panelBytes, cutsInnermost};;
-           choice.panelBytes *= kPanelGrowth) {
+           choice.panelBytes *= policy::kGrowth) {
         overrides = before;
         if (llvm::count_if(firsts, [&](Operation *first) {
               return addLoop(storage, first, choice);
@@ -302,7 +300,7 @@ private:
     double largest = 0;
     for (auto [op, reason] : current.storage) {
       double bytes = hints.estimateBytes(op->getResult(0));
-      if (isByCost(reason) && bytes > 2 * kLargeBytes &&
+      if (isByCost(reason) && bytes > 2 * policy::kLargeBytes &&
           stored.size() < kMaxAttempts) {
         stored.emplace_back(op, bytes);
         largest = std::max(largest, bytes);

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/Cost.h"
 #include "unmat/Planning/IndexClasses.h"
@@ -93,19 +94,12 @@ public:
   }
 
 private:
-  /// A tile spans about this much of an axis, and computes once what does not
-  /// depend on it.
-  static constexpr double kTileReach = 512;
-  /// A reduction of at most this many terms is cheap to recompute in registers.
-  static constexpr double kFewTerms = 16;
-  /// An op is a minor part of kernels that take this many times as long.
-  static constexpr double kMinorShare = 16;
   /// On a CPU, a large value costs this many times what its bandwidth suggests.
   /// A core issues several arithmetic ops in a cycle, which makes memory slower
   /// by comparison, and the value's pages are new at each call.
   static constexpr double kFarMemory = 2.5;
-  /// The ops in one kernel beyond which small values, then all, are stored.
-  static constexpr unsigned kManyOps = 128, kMaxOps = 1500;
+  /// The ops in one kernel beyond which all values are stored.
+  static constexpr unsigned kMaxOps = 1500;
   static constexpr size_t kMaxUses = 64;
   /// A cycle here is the time of one vector operation, and a multiprocessor
   /// issues this many in one of its own.
@@ -127,21 +121,23 @@ private:
 
   void noteCallerTensor(Value value) {
     if (isa<RankedTensorType>(value.getType()))
-      callerBytes = std::max(callerBytes, hints.estimateBytes(value));
+      callerBytes += hints.estimateBytes(value);
   }
 
   double getTraffic(double bytes) const {
     // Fresh memory costs more to write than to read.
     return 2 * bytes * getCyclesPerByte(bytes, target) *
-           (bytes > kLargeBytes && !target.isGpu() ? kFarMemory : 1);
+           (bytes > policy::kLargeBytes && !target.isGpu() ? kFarMemory : 1);
   }
 
-  /// Whether the machine can be assumed to hold `bytes`, when that saves a
-  /// factor of `speedup`.
-  bool fitsEasily(double bytes, double speedup) const {
-    double limit = speedup < 4 ? 256 << 20 : 1 << 30;
-    return bytes <= std::max(limit, 2 * callerBytes);
+  /// Whether to store `bytes` in order to take `stored` cycles, not `streamed`.
+  bool lowersPrice(double bytes, double stored, double streamed) const {
+    return getPrice(stored, callerBytes + bytes) <
+           getPrice(streamed, callerBytes);
   }
+
+  /// Whether halving the time would pay for storing `bytes`.
+  bool fitsEasily(double bytes) const { return lowersPrice(bytes, 1, 2); }
 
   void measure(CoreOp op) {
     Facts own = {};
@@ -158,9 +154,8 @@ private:
       double cycles = getTraffic(bytes) / 2;
       if (auto found = facts.find(input.getDefiningOp());
           found != facts.end()) {
-        cycles = fitsEasily(bytes, 1)
-                     ? std::min(found->second.total, 3 * cycles)
-                     : found->second.total;
+        cycles = fitsEasily(bytes) ? std::min(found->second.total, 3 * cycles)
+                                   : found->second.total;
         own.level = std::max(own.level, found->second.level);
       }
       inputs = std::max(inputs, cycles);
@@ -288,7 +283,7 @@ private:
     if (overrides.streamed.contains(op))
       return std::nullopt;
 
-    bool isSmall = facts[op].bytes <= kLargeBytes;
+    bool isSmall = facts[op].bytes <= policy::kLargeBytes;
     // A small reduction is stored, since as a kernel of its own it can be split
     // between tasks and can have its lanes along its terms. A recomputed sum
     // can do neither. `formKernels` fuses it with its readers again where that
@@ -296,10 +291,10 @@ private:
     bool isCached =
         facts[op].bytes <= static_cast<double>(target.sharedCacheBytes);
     if (overrides.accumulated.contains(op) ||
-        (isSmall && countTerms(op) > kFewTerms &&
+        (isSmall && countTerms(op) > policy::kFewTerms &&
          (isCached || readsEachPoint(op))))
       return StorageReason::SmallReduction;
-    if ((isSmall && mostOps >= kManyOps) || isCostlyToRecompute(op))
+    if ((isSmall && mostOps >= policy::kManyOps) || isCostlyToRecompute(op))
       return StorageReason::CostlyToRecompute;
     return std::nullopt;
   }
@@ -345,10 +340,11 @@ private:
   /// and reads it back, and each of the `times` passes costs half as much
   /// again.
   ///
-  /// A value of up to kLargeBytes is stored if streamed > 1.02 * stored. A
-  /// larger one is stored only if streamed > 1.5 * stored and it `fitsEasily`.
-  /// A scan that fits easily is also stored if it is a minor part of its
-  /// readers' work.
+  /// A value that is not large is stored if streamed > 1.02 * stored. A
+  /// larger one is stored only if streamed > 1.5 * stored and that
+  /// `lowersPrice`, with its bytes counted twice, since the next value may be
+  /// as big. A scan that fits easily is also stored if it is a minor part of
+  /// its readers' work.
   ///
   /// Take `h @ w`, where `h` is 4096 x 4096 in f32 (64 MiB), and suppose that
   /// compute = 400 and traffic = 50 million cycles, beside which a launch is
@@ -365,7 +361,8 @@ private:
       // Independent reductions along the same axis will come to share a sweep.
       // So will those along different axes, where it pays to rotate.
       auto sharesSweep = [&](const Use &other) {
-        bool mayRotate = own.bytes > kLargeBytes && other.repeats.size() > 1;
+        bool mayRotate =
+            own.bytes > policy::kLargeBytes && other.repeats.size() > 1;
         return use.repeats.size() > 1 &&
                (other.depths == use.depths || mayRotate) &&
                facts.lookup(other.root).level == facts.lookup(use.root).level;
@@ -376,15 +373,16 @@ private:
     }
     // Recomputing a scan would keep its readers from dividing the scan's axis
     // between tasks, however small a part of their work the scan is.
-    if (getScanIndex(op) && readers > kMinorShare * times * own.total &&
-        fitsEasily(own.bytes, 1))
+    if (getScanIndex(op) && readers > policy::kMinorScan * times * own.total &&
+        fitsEasily(own.bytes))
       return true;
     double streamed = readers + times * own.total;
     double stored = readers + own.total + getLaunch() +
                     getTraffic(own.bytes) * (1 + times / 2);
-    if (own.bytes <= kLargeBytes)
+    if (own.bytes <= policy::kLargeBytes)
       return streamed > 1.02 * stored;
-    return streamed > 1.5 * stored && fitsEasily(own.bytes, streamed / stored);
+    return streamed > policy::kClearGain * stored &&
+           lowersPrice(2 * own.bytes, stored, streamed);
   }
 
   /// Passes a use of `op` on to its producers.
@@ -400,7 +398,7 @@ private:
 
     auto tiles = llvm::map_to_vector(op.getExtents(), [&](OpFoldResult extent) {
       return std::ceil(static_cast<double>(hints.estimate(extent)) /
-                       kTileReach);
+                       policy::kTileReach);
     });
     // No loop runs over the destinations of a scatter.
     if (auto contract = dyn_cast<ContractOp>(*op))
@@ -444,7 +442,7 @@ private:
   SizeHints &hints;
   const StorageOverrides &overrides;
 
-  /// The largest argument or result, which the machine evidently can hold.
+  /// Of the arguments and results.
   double callerBytes = 0;
   DenseMap<Operation *, Facts> facts;
   DenseMap<Operation *, SmallVector<Use, 1>> uses;

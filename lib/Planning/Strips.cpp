@@ -3,6 +3,7 @@
 #include "unmat/Planning/Strips.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -116,9 +117,6 @@ static SmallVector<Value> getRootTensors(const Group &group) {
 std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
                                            ArrayRef<Value> panels,
                                            StripChoice choice) {
-  // With fewer rows in a strip, the products would spend their time loading
-  // their other operands.
-  constexpr double kLeastRows = 32;
   const Group &first = *groups.front();
   const Node &store = *first.roots.front().store;
   if (llvm::any_of(store.dims.list(),
@@ -150,7 +148,8 @@ std::optional<StripLoop> StripLoop::choose(ArrayRef<const Group *> groups,
     else
       rows /= static_cast<double>(first.axes[factor].size);
   }
-  if (candidates.size() < (choice.cutsInnermost ? 2 : 1) || rows < kLeastRows)
+  if (candidates.size() < (choice.cutsInnermost ? 2 : 1) ||
+      rows < policy::kStripRows)
     return std::nullopt;
   if (!choice.cutsInnermost)
     std::reverse(candidates.begin(), candidates.end());

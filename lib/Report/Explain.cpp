@@ -2,6 +2,7 @@
 
 #include "Measure.h"
 #include "mlir/Pass/PassManager.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Dialect/SurfaceOps.h"
 #include "unmat/ExecutionEngine/Compile.h"
 #include "unmat/Planning/Storage.h"
@@ -139,9 +140,9 @@ static void markLarge(Report &report) {
            tensor.bytes <= report.tensors[tensor.operands.front()].bytes;
   };
   for (Report::Tensor &tensor : intermediates)
-    tensor.isLarge =
-        !isPlainView(tensor) &&
-        tensor.bytes >= std::min(largest * kShareOfLargest, kLargeBytes);
+    tensor.isLarge = !isPlainView(tensor) &&
+                     tensor.bytes >= std::min(largest * kShareOfLargest,
+                                              policy::kLargeBytes);
 }
 
 static bool hasDynamicSize(Type type) {

@@ -11,9 +11,6 @@
 
 namespace mlir::unmat {
 
-/// An intermediate of more bytes than this is streamed even at some cost.
-constexpr double kLargeBytes = 16 << 20;
-
 /// Why the results of an op are whole in memory.
 enum class StorageReason : uint8_t {
   // No choice.

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Conversion/HostRegions.h"
 #include "unmat/Conversion/Import.h"
 #include "unmat/Partition/Rematerialize.h"
@@ -12,10 +13,6 @@
 
 using namespace mlir;
 using namespace mlir::unmat;
-
-/// Each region copies the recomputed ops that it reads. A bound on how many are
-/// in a row keeps the size of the output linear in that of the program.
-static constexpr unsigned kMaxChain = 32;
 
 /// The operands of `op`, and what its bodies use from outside.
 static llvm::SetVector<Value> getUsedValues(Operation *op) {
@@ -232,7 +229,7 @@ BlockGraph::BlockGraph(Block &block, FreeOps &freeOps, SizeHints &hints)
     if (isTaken)
       noteIfFree(&op);
     if (freeOps.contains(&op) &&
-        (op.use_empty() || freeOps.at(&op) > kMaxChain)) {
+        (op.use_empty() || freeOps.at(&op) > policy::kChainSteps)) {
       freeOps.erase(&op);
       isTaken = false;
     }
@@ -253,8 +250,10 @@ BlockGraph::BlockGraph(Block &block, FreeOps &freeOps, SizeHints &hints)
 void BlockGraph::findRegions(const Target &target,
                              SmallVectorImpl<HostRegion> &regions) {
   HostGraph whole = {*graph, definitions, target};
-  // A value that the host reads is in memory anyway.
-  StorageLimits limits = {.maxSteps = kMaxChain};
+  // Each region copies the recomputed ops that it reads, so a bound on their
+  // chains keeps the output linear in size. A value that the host reads is in
+  // memory anyway.
+  StorageLimits limits = {.maxSteps = policy::kChainSteps};
   for (Operation *op : whole.getOps())
     if (!whole.canTake(op))
       limits.stored.insert_range(getProducers(op));

@@ -8,6 +8,7 @@
 
 #include "Linear.h"
 #include "Rules.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -18,8 +19,6 @@ using Predicate = arith::CmpIPredicate;
 /// The most pieces that one op is cut into, and the most nested cuts.
 static constexpr size_t kMaxPieces = 512;
 static constexpr unsigned kMaxDepth = 4;
-/// Pieces with no structure only save a copy, and each one is another kernel.
-static constexpr size_t kMaxDensePieces = 8;
 
 namespace {
 
@@ -120,7 +119,7 @@ double Distributor::estimateContent(Expr element, unsigned depth) {
   if (!joined || joined->pieces.size() * (depth + 1) > kMaxPieces)
     return element->isConstant() ? 0 : graph.estimate(element->indices);
   // Wide concatenations are opened less deeply, which bounds the time.
-  unsigned next = joined->pieces.size() > kMaxDensePieces
+  unsigned next = joined->pieces.size() > policy::kDensePieces
                       ? std::max(depth + 1, kMaxDepth - 1)
                       : depth + 1;
   double content = 0;
@@ -146,13 +145,14 @@ StringRef Distributor::findObstacle(const Formula &formula,
       llvm::is_contained(formula.reduced, joined.index) &&
       (isDense || uses.lookup(joined.atom->source).isOutput))
     return "other copies of the sum must have the same bits";
-  if (isDense && (formula.isMap() || joined.pieces.size() > kMaxDensePieces ||
-                  result * count > size))
+  if (isDense &&
+      (formula.isMap() || joined.pieces.size() > policy::kDensePieces ||
+       result * count > size))
     return "its pieces are dense, so little would be saved";
 
   // Distributing slices the other operands and concatenates the results, and
   // both must then be stored.
-  double affordable = std::max(size, kLargeElements);
+  double affordable = std::max(size, policy::kCachedElements);
   if (!llvm::is_contained(formula.reduced, joined.index) && result > affordable)
     return "the results for its pieces would have to be stored";
   for (Expr atom : atoms)
@@ -218,7 +218,8 @@ Expr Distributor::distribute(const Formula &formula, unsigned depth) {
     bool isReported = depth == 0 && !formula.isMap();
     StringRef obstacle = findObstacle(formula, *joined, atoms);
     if (!obstacle.empty()) {
-      if (isReported && graph.estimate(atom->indices) >= kLargeElements)
+      if (isReported &&
+          graph.estimate(atom->indices) >= policy::kCachedElements)
         graph.remark(atom->source->loc,
                      "this concatenation is summed over as a whole: " +
                          obstacle);

@@ -11,6 +11,7 @@
 #include "Products.h"
 #include "Rules.h"
 
+#include "unmat/Analysis/Policy.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -21,8 +22,6 @@ using Predicate = arith::CmpIPredicate;
 
 /// The most rewrites of one sum, which distributing could make exponential.
 static constexpr unsigned kMaxRewrites = 32;
-/// The elements for each term, from which gathers beat a dense product.
-static constexpr double kMinSparsity = 8;
 
 namespace {
 
@@ -213,8 +212,9 @@ bool Eliminator::isSparse(Expr node, ArrayRef<Expr> reduced, bool isHidden) {
     return false;
   double size = graph.estimate(source->getKept());
   double terms = graph.estimate(source->reduced);
-  if (isHidden && size < kHugeElements)
-    terms *= size < kLargeElements ? HUGE_VAL : kMinSparsity;
+  if (isHidden && size < policy::kHugeElements)
+    terms *=
+        size < policy::kCachedElements ? HUGE_VAL : policy::kGatheredSparsity;
   if (terms >= graph.estimate(source->placed))
     return false;
 

@@ -14,18 +14,11 @@
 
 #include "Combiners.h"
 #include "Rules.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
-
-/// The most terms in a row that are searched: in a large scatter, in one that
-/// could be paged, and in any.
-static constexpr double kFewTerms = 8, kSomeTerms = 32, kManyTerms = 256;
-/// With this many elements for each term, pages take a quarter of the memory.
-static constexpr double kPagedSparsity = 64;
-/// A value this many times the largest result decides the program's memory.
-static constexpr double kMinGrowth = 4;
 
 static Formula expandToSearch(Graph &graph, Formula formula) {
   ArrayRef<Expr> operands = formula.operands;
@@ -87,20 +80,22 @@ static Formula page(Graph &graph, Formula formula, int64_t pageSize) {
 
 static std::optional<Formula> stream(Graph &graph, const Definition &scatter) {
   double size = graph.estimate(scatter.getKept());
-  bool isHuge = size >= kHugeElements;
+  bool isHuge = size >= policy::kHugeElements;
   double terms = graph.estimate(scatter.reduced);
   double sparsity = graph.estimate(scatter.placed) / terms;
   // Pages are faster than a search, but may be huge themselves.
-  bool arePagesHuge = 2 * size / std::sqrt(sparsity) >= kHugeElements;
-  if (isHuge && terms > (arePagesHuge ? kManyTerms : kSomeTerms) &&
-      sparsity >= kPagedSparsity) {
+  bool arePagesHuge = 2 * size / std::sqrt(sparsity) >= policy::kHugeElements;
+  if (isHuge &&
+      terms >
+          (arePagesHuge ? policy::kHugeSearchedTerms : policy::kUnpagedTerms) &&
+      sparsity >= policy::kPagedSparsity) {
     graph.remark(scatter.loc, "never built: only the pages of this scatter "
                               "that hold a term are stored");
     // The table and the pages then take the same memory.
     return page(graph, scatter,
                 int64_t{1} << std::lround(std::log2(sparsity) / 2));
   }
-  if (terms > (isHuge ? kManyTerms : kFewTerms)) {
+  if (terms > (isHuge ? policy::kHugeSearchedTerms : policy::kSearchedTerms)) {
     graph.remark(scatter.loc,
                  "this scatter is built whole: it has too many terms");
     return std::nullopt;
@@ -111,10 +106,10 @@ static std::optional<Formula> stream(Graph &graph, const Definition &scatter) {
 }
 
 void algebra::expandScatters(Graph &graph) {
-  double least = kLargeElements;
+  double least = policy::kCachedElements;
   for (const Output &output : graph.outputs)
-    least =
-        std::max(least, kMinGrowth * graph.estimate(output.element->indices));
+    least = std::max(least,
+                     policy::kGrowth * graph.estimate(output.element->indices));
 
   DenseSet<const Definition *> written;
   written.insert_range(graph.getDefinitions());

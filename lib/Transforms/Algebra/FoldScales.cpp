@@ -4,6 +4,7 @@
 #include "Rules.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/Policy.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 #include <numbers>
@@ -107,7 +108,7 @@ Expr BaseChanger::rewrite(Expr exp) {
 static bool isWorthRounding(Graph &graph, const Definition &map,
                             const UseMap &uses) {
   return !map.isPinned() && !uses.lookup(&map).isOutput &&
-         graph.estimate(map.getKept()) >= kLargeElements;
+         graph.estimate(map.getKept()) >= policy::kCachedElements;
 }
 
 /// The definitions that a quotient or a logarithm is computed from, with no exp

@@ -8,12 +8,6 @@
 
 namespace mlir::unmat::algebra {
 
-/// Below this many elements a value stays in cache, so nothing is worth
-/// computing twice to avoid it.
-constexpr double kLargeElements = 1 << 16;
-/// From this many on, it is worth much more work to keep a value out of memory.
-constexpr double kHugeElements = 1 << 25;
-
 /// A tensor in terms of indices: each dimension's factors, and its element.
 struct Tensor {
   SmallVector<Exprs> dims;

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -206,7 +207,7 @@ Expr Importer::importInput(const Access &access, Operation *user) {
   // that it is never built, and so is a huge value. Anything else is read
   // faster from memory.
   const Tensor &tensor = found->second;
-  if (graph.estimate(tensor.element->indices) >= kHugeElements)
+  if (graph.estimate(tensor.element->indices) >= policy::kHugeElements)
     return element;
   for (const Exprs &dim : tensor.dims)
     if (!subtract(dim, tensor.element->indices).empty())

@@ -9,6 +9,7 @@
 #include "Rules.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -34,7 +35,7 @@ private:
   static constexpr unsigned kMaxDepth = 16;
 
   bool isLarge(Expr expr) {
-    return graph.estimate(expr->indices) >= kLargeElements;
+    return graph.estimate(expr->indices) >= policy::kCachedElements;
   }
   static bool operandsFit(Expr node);
   Expr withNarrowOperands(Expr node, Type result, unsigned depth);

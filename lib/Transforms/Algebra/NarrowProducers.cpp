@@ -14,6 +14,7 @@
 #include "Rules.h"
 #include "ScanParts.h"
 
+#include "unmat/Analysis/Policy.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -24,12 +25,6 @@ using namespace mlir::unmat::algebra;
 static constexpr size_t kMaxCopies = 16, kMaxHugeCopies = 256;
 /// The most nested positions in a read.
 static constexpr unsigned kMaxHeight = 64;
-/// A ratio of sizes that outweighs how well a kernel runs.
-static constexpr double kWideMargin = 8;
-/// How often each element of a huge value may be computed, to avoid storing it.
-static constexpr double kMaxRepeats = 32;
-/// Writing and reading this many elements takes longer than a few scalar ops.
-static constexpr double kUncachedElements = 1 << 20;
 
 namespace {
 
@@ -97,7 +92,7 @@ void Narrower::measure(const Definition *definition) {
   bool isShallow = definition->isMap();
   for (Expr read : definition->reads)
     isShallow &= demands[read->source].isShallow ||
-                 graph.estimate(read->indices) * kWideMargin <= size;
+                 graph.estimate(read->indices) * policy::kShrinkage <= size;
   demands[definition].isShallow = isShallow;
   walk(definition->operands, [&](Expr node) {
     if (node->source)
@@ -193,7 +188,7 @@ bool Narrower::decide(const Definition *definition) {
   const Demand &demand = demands[definition];
   double size = graph.estimate(definition->getKept());
   auto refuse = [&](StringRef reason) {
-    if (size >= kLargeElements)
+    if (size >= policy::kCachedElements)
       graph.remark(definition->loc,
                    "this value is computed whole for its slices or gathers: " +
                        reason);
@@ -203,9 +198,9 @@ bool Narrower::decide(const Definition *definition) {
       (!definition->placed.empty() ||
        !isPlain(definition->combiner.value_or(Combiner::Sum))))
     return refuse("its reduction cannot be computed in part");
-  if (demand.parts.size() > (size >= kHugeElements || onlyMoves(definition)
-                                 ? kMaxHugeCopies
-                                 : kMaxCopies))
+  if (demand.parts.size() >
+      (size >= policy::kHugeElements || onlyMoves(definition) ? kMaxHugeCopies
+                                                              : kMaxCopies))
     return refuse("there are too many of them");
 
   Pin pin = choosePin(definition);
@@ -227,21 +222,22 @@ bool Narrower::decide(const Definition *definition) {
   }
 
   // A product on gathered operands is several times slower for each element.
-  double slowdown = gathers && !definition->isMap() ? kWideMargin / 2 : 1;
+  double slowdown =
+      gathers && !definition->isMap() ? policy::kShrinkage / 2 : 1;
   bool savesWork = !demand.isWhole && total * slowdown < size;
   // A scan that runs the other way is no more work, and needs no flip.
   savesWork |=
       definition->isScan() && !demand.isWhole && total * slowdown <= size;
   // What is read at computed positions is stored, so it is worth some more work
   // to avoid a value that is far larger than its sources or than its parts.
-  double repeats = size >= kHugeElements ? kMaxRepeats : 2;
-  bool savesMemory =
-      size >= kLargeElements &&
-      (total * kWideMargin <= size ||
-       (demand.footprint * kWideMargin <= size && total <= repeats * size));
+  double repeats = size >= policy::kHugeElements ? policy::kHugeRepeats : 2;
+  bool savesMemory = size >= policy::kCachedElements &&
+                     (total * policy::kShrinkage <= size ||
+                      (demand.footprint * policy::kShrinkage <= size &&
+                       total <= repeats * size));
   // A pad or a roll of a pointwise value moves on to that value's sources.
-  savesMemory |= size >= kUncachedElements && demand.isShallow && !gathers &&
-                 total <= 2 * size;
+  savesMemory |= size >= policy::kUncachedElements && demand.isShallow &&
+                 !gathers && total <= 2 * size;
   if (!savesWork && !savesMemory && !onlyMoves(definition))
     return refuse(demand.isWhole ? "other ops need all of it"
                                  : "they read too much of it");

@@ -5,6 +5,7 @@
 #include "FuseFactors.h"
 #include "Precision.h"
 #include "Products.h"
+#include "unmat/Analysis/OpCosts.h"
 #include "unmat/Planning/ContractionOrder.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -52,8 +53,6 @@ static double getCost(Graph &graph, const Formula &formula) {
 /// What `formula` costs if no order changes, in multiply-adds. Maps then stay
 /// in registers, and `fuseFactors` takes the constants and a softmax's divisor.
 static double getWrittenCost(Graph &graph, const Formula &formula) {
-  // A division takes this long, and as long again if it needs a second sweep.
-  constexpr double kDivision = 8;
   Expr body = formula.operands.front();
   double elements = graph.estimate(formula.getKept());
   if (!formula.isMap()) {
@@ -67,7 +66,8 @@ static double getWrittenCost(Graph &graph, const Formula &formula) {
   if (!body->is<arith::DivFOp>() || matchScaled(body) ||
       body->operands[1]->indices.size() == body->indices.size())
     return elements;
-  return elements * kDivision * (body->operands[1]->source ? 2 : 1);
+  // A division takes as long again if it needs a second sweep.
+  return elements * kCpuOpCosts.division * (body->operands[1]->source ? 2 : 1);
 }
 
 /// The part of a definition's cost that one user saves by merging it: none if

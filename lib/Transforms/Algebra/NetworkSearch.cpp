@@ -3,6 +3,7 @@
 #include "NetworkSearch.h"
 
 #include "Precision.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -12,15 +13,12 @@ using namespace mlir::unmat::algebra;
 static constexpr size_t kMaxFactors = 256;
 /// How many choices are tried one by one.
 static constexpr size_t kMaxChoices = 4;
-/// A shared sum is computed again only if that is this many times cheaper. The
-/// margin allows for errors in the cost model.
-static constexpr double kClearGain = 1.5;
 /// How many additions of a network are tried, and how many of them at once.
 static constexpr size_t kMaxAdditions = 2;
 
 double Candidate::getCost() const {
   return (order.cost + network.outsideCost) *
-         (network.repeatsSum ? kClearGain : 1);
+         (network.repeatsSum ? policy::kClearGain : 1);
 }
 
 /// Orders the factors, and merges the constants into the last.
@@ -156,7 +154,7 @@ Distribution NetworkSearch::distribute(const Definition &root,
     }
   }
   double wholeCost = best.cost;
-  if (depth == kMaxAdditions || wholeCost < kLargeElements ||
+  if (depth == kMaxAdditions || wholeCost < policy::kCachedElements ||
       !survivesCancellation(root.getType()) ||
       network.factors.size() >= kMaxExactOperands)
     additions.clear();

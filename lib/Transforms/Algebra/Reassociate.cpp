@@ -5,19 +5,11 @@
 #include "Precision.h"
 #include "Products.h"
 #include "Rules.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 using namespace mlir::unmat::algebra;
-
-/// The gain that it takes to distribute over an addition, or to give up the
-/// canonical order of integers for the written one.
-static constexpr double kOrderOfMagnitude = 10;
-/// Reordered floats cost this much more: they are computed in a wider type,
-/// with half the lanes, or else need a pass that finds their scales.
-static constexpr double kPrecisionCost = 2;
-/// The multiply-adds that take about as long as the call of a function.
-static constexpr double kNegligibleCost = 1 << 21;
 
 namespace {
 
@@ -78,8 +70,8 @@ bool Reassociator::beatsWritten(const Definition &root,
   // be.
   if (root.getType().isIntOrIndex())
     return network.factors.size() <= kMaxExactOperands ||
-           candidate.order.cost <= network.writtenCost * kOrderOfMagnitude;
-  double cost = kPrecisionCost * candidate.order.cost;
+           candidate.order.cost <= network.writtenCost * policy::kDecisiveGain;
+  double cost = policy::kPrecisionCost * candidate.order.cost;
   for (const Factor &factor : network.factors)
     cost += graph.estimate(factor.value->indices);
   // Where that costs nothing to speak of, a chain takes the canonical order
@@ -87,14 +79,14 @@ bool Reassociator::beatsWritten(const Definition &root,
   bool isChain = llvm::any_of(network.merged, [](const Definition *merged) {
     return merged->isSum() && merged->operands.size() > 1;
   });
-  return cost < network.writtenCost ||
-         (isChain && root.operands.size() > 1 && cost < kNegligibleCost);
+  return cost < network.writtenCost || (isChain && root.operands.size() > 1 &&
+                                        cost < policy::kNegligibleWork);
 }
 
 Distribution Reassociator::chooseTerms(const Definition &root,
                                        const Candidate &whole) {
   Distribution best = search.distribute(root, whole);
-  bool pays = best.cost * kOrderOfMagnitude <= best.wholeCost &&
+  bool pays = best.cost * policy::kDecisiveGain <= best.wholeCost &&
               llvm::none_of(best.terms, isTooWide);
   for (const Definition *addition : best.additions) {
     if (pays)
@@ -102,7 +94,7 @@ Distribution Reassociator::chooseTerms(const Definition &root,
           addition->loc,
           Twine(uses.lookup(addition).isSingle() ? "never built: " : "") +
               "a product is distributed over this sum");
-    else if (graph.estimate(addition->getKept()) >= kLargeElements)
+    else if (graph.estimate(addition->getKept()) >= policy::kCachedElements)
       graph.remark(addition->loc,
                    "this sum stays a factor: distributing over it would not "
                    "save an order of magnitude");
@@ -173,7 +165,7 @@ void Reassociator::report(const Network &network, const DefinitionSet &built) {
   }
   for (const Definition *choice : network.choices)
     if (!network.merged.contains(choice) &&
-        graph.estimate(choice->getKept()) >= kLargeElements)
+        graph.estimate(choice->getKept()) >= policy::kCachedElements)
       graph.remark(choice->loc, "this value stays a factor: no order of its "
                                 "own factors is cheaper");
 }
@@ -193,7 +185,7 @@ Expr Reassociator::reorder(const Definition &root) {
   }
   if (sum.additions.empty() &&
       (isTooWide(*whole) || !beatsWritten(root, *whole))) {
-    if (network.writtenCost >= kLargeElements)
+    if (network.writtenCost >= policy::kCachedElements)
       graph.remark(root.loc, "this sum of products keeps its written order: no "
                              "other is cheaper at the precision that it needs");
     // If reordering a long network gains little, its parts are not searched

@@ -11,6 +11,7 @@
 #include "Rules.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -18,8 +19,6 @@ using namespace mlir::unmat::algebra;
 
 /// How many definitions a search for a dependence looks at.
 static constexpr unsigned kMaxAncestors = 64;
-/// With fewer terms, the one more exp for each sum outweighs a second sweep.
-static constexpr double kMinTerms = 16;
 
 namespace {
 
@@ -149,7 +148,7 @@ StringRef Shifter::findObstacle(const Definition &sum, const Match &match) {
     return "what is subtracted is known before the sum starts";
   if (waitsFor(match.weights, match.exponent))
     return "another factor needs a sweep over the same data first";
-  if (graph.estimate(sum.reduced) < kMinTerms)
+  if (graph.estimate(sum.reduced) < policy::kFewTerms)
     return "it has too few terms";
   if (!match.maps.empty() && !isOnlySummed(match.maps.front(), kMaxProducts))
     return "the exponentials are needed anyway";

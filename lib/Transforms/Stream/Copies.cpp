@@ -4,17 +4,12 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Analysis/Extents.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Dialect/CoreOps.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
-
-/// The elements at each position, from which they fill vectors.
-static constexpr int64_t kMinRow = 16;
-/// How often each element is read, and how many are in all, if a copy pays.
-static constexpr double kMinReads = 8, kMinPoints = 1 << 16;
-static constexpr double kMaxTableBytes = 64 << 20;
 
 /// `list` with its element `dim` moved to the end.
 template <typename List>
@@ -114,7 +109,7 @@ static std::optional<unsigned> findRow(MapOp map, tensor::ExtractOp lookUp,
       return dependence.indices.contains(index.getIndex());
     };
     if (index && llvm::count_if(dependences, usesIndex) == 1 &&
-        hints.estimate(extents[index.getIndex()]) >= kMinRow)
+        hints.estimate(extents[index.getIndex()]) >= policy::kCopiedRow)
       return dim;
   }
   return std::nullopt;
@@ -129,9 +124,9 @@ static bool isWorthCopying(MapOp map, Value table, SizeHints &hints) {
   double bytes = hints.estimateBytes(table);
   double elements =
       bytes / static_cast<double>(getElementBytes(type.getElementType()));
-  return isSized && bytes <= kMaxTableBytes &&
+  return isSized && bytes <= policy::kCopiedBytes &&
          estimatePoints(cast<CoreOp>(*map), hints) >=
-             std::max(kMinPoints, kMinReads * elements);
+             std::max(policy::kCachedElements, policy::kCopiedReuse * elements);
 }
 
 void unmat::transposeTables(Block &block) {

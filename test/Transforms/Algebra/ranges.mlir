@@ -1,4 +1,4 @@
-// RUN: unmat-opt %s --unmat-normalize --unmat-fold-broadcasts | FileCheck %s
+// RUN: unmat-opt %s --unmat-normalize --unmat-fold-broadcasts --unmat-reassociate | FileCheck %s
 
 // A clamp two ops earlier shows that no check can fail. The table is still
 // multiplied first.

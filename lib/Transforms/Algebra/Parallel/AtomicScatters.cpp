@@ -20,6 +20,7 @@
 #include "unmat/Planning/Cost.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -88,8 +89,9 @@ int64_t Scatter::countCopies() const {
   double size = graph.estimate(formula.getKept());
   double terms =
       graph.estimate(formula.reduced) / graph.estimate(formula.placed);
-  return static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(std::clamp(
-      std::min(kLargeElements / size, terms / kLeastTerms), 1.0, kMaxCopies))));
+  return static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(
+      std::clamp(std::min(policy::kCachedElements / size, terms / kLeastTerms),
+                 1.0, kMaxCopies))));
 }
 
 Expr Scatter::scatter(Combiner combiner, Expr integer, bool isUnsigned) {

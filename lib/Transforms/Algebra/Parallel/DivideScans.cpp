@@ -17,6 +17,7 @@
 #include "Rules.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/Policy.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -69,23 +70,22 @@ static bool mayDivide(const Formula &scan) {
 
 /// Nothing if the scan is short, or has rows enough.
 std::optional<int64_t> ScanDivider::chooseLength(const Formula &scan) {
-  // A GPU's thread takes this many steps in about the time of a launch.
-  constexpr double kFewSteps = 512, kLeastLength = 32, kCpuTerms = 1 << 18;
   Expr along = scan.placed.front();
   double terms = graph.estimate(along);
   double rows = graph.estimate(subtract(scan.getKept(), along));
   // Dividing computes the terms twice, so it pays only for a long scan with too
   // few rows to fill the machine.
-  bool pays =
-      target.isGpu()
-          ? terms > kFewSteps && 8 * rows <= getWantedRows(target)
-          : terms >= kCpuTerms && rows < static_cast<double>(target.cores);
+  bool pays = target.isGpu() ? terms > policy::kGpuScanSteps &&
+                                   8 * rows <= getWantedRows(target)
+                             : terms >= policy::kFusedElements &&
+                                   rows < static_cast<double>(target.cores);
   if (!pays || !mayDivide(scan) || !scan.operands.front()->uses(along))
     return std::nullopt;
-  double ideal = std::max(terms * rows / getWantedRows(target), kLeastLength);
+  double ideal =
+      std::max(terms * rows / getWantedRows(target), policy::kScanChunk);
   // Where the totals can be few, they need no chunks of their own.
-  if (target.isGpu() && terms <= kFewSteps * kFewSteps)
-    ideal = std::max(ideal, (2 * terms - 1) / kFewSteps);
+  if (target.isGpu() && terms <= policy::kGpuScanSteps * policy::kGpuScanSteps)
+    ideal = std::max(ideal, (2 * terms - 1) / policy::kGpuScanSteps);
   auto length =
       static_cast<int64_t>(llvm::bit_floor(static_cast<uint64_t>(ideal)));
   // Exact chunks need no guards, and can be written in place.
@@ -263,7 +263,8 @@ Exprs ScanDivider::rewrite(const Formula &formula) {
   walk(formula.operands, [&](Expr node) {
     // A reader that does more work than a small scan keeps its own indices.
     if (!cut && node->source &&
-        graph.estimate(node->indices) >= std::min(points, kStorableElements))
+        graph.estimate(node->indices) >=
+            std::min(points, policy::kStorableElements))
       cut = findCut(node);
     return !cut;
   });

@@ -3,6 +3,7 @@
 #include "../CoreOps.h"
 #include "Rules.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Transforms/Algebra/Passes.h"
 
 namespace mlir::unmat {
@@ -51,9 +52,9 @@ static bool applyIfStreaming(Graph &graph, double limit,
 
 static void parallelize(Graph &graph, const Target &target) {
   // On a GPU, a serial kernel costs far more than a copy of a result.
-  double limit = kLargeElements;
+  double limit = policy::kCachedElements;
   if (target.isGpu()) {
-    limit = kHugeElements;
+    limit = policy::kHugeElements;
     for (const Output &output : graph.outputs)
       limit = std::max(limit, 2 * graph.estimate(output.element->indices));
     if (!applyIfStreaming(graph, limit,

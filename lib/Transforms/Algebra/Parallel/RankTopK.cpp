@@ -18,6 +18,7 @@
 #include "Ranks.h"
 #include "Reindexer.h"
 #include "Rules.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Cost.h"
 
 #include <map>
@@ -71,8 +72,6 @@ private:
 Ranker::Choice Ranker::choose(double terms) {
   // For a term that is stored and read again.
   constexpr double kTermCost = 60;
-  // Each level has kernels to compile, so it has to gain something real.
-  constexpr double kMargin = 1.5;
   if (auto found = choices.find(terms); found != choices.end())
     return found->second;
   Choice best = {ranks.price(terms, slots), 0};
@@ -81,7 +80,7 @@ Ranker::Choice Ranker::choose(double terms) {
     double cost = launch + (kTermCost * (chunks + candidates)) +
                   choose(chunks).cost + ranks.price(slots, slots) +
                   choose(candidates).cost;
-    cost *= kMargin;
+    cost *= policy::kClearGain;
     if (cost < best.cost)
       best = {cost, static_cast<int64_t>(length)};
   }
@@ -178,8 +177,7 @@ Exprs Ranker::select(const Formula &topK, const Reindexer::Filter &mayRepeat) {
 }
 
 void algebra::rankTopK(Graph &graph, const Target &target, bool isForced) {
-  // A thread inserts into this many slots of its own row in registers.
-  constexpr double kFewSlots = 32, kFewTerms = 128, kSlotBytes = 32;
+  constexpr double kSlotBytes = 32;
   // Recomputing a sum may change its bits, so only a sum with no other reader
   // may be recomputed.
   UseMap uses = graph.getUses();
@@ -199,9 +197,9 @@ void algebra::rankTopK(Graph &graph, const Target &target, bool isForced) {
         !subtract(formula.reduced, getIndices(formula.operands)).empty())
       return {};
     double slots = countSlots(graph, formula), rows = countRows(graph, formula);
-    bool pays =
-        slots > kFewSlots || (graph.estimate(formula.reduced) >= kFewTerms &&
-                              8 * rows <= getWantedRows(target));
+    bool pays = slots > policy::kFewSlots ||
+                (graph.estimate(formula.reduced) >= policy::kCheapTerms &&
+                 8 * rows <= getWantedRows(target));
     bool overflows =
         formula.placed.front()->extent->isConstant() &&
         slots * kSlotBytes > static_cast<double>(target.maxScratchBytes);

@@ -2,6 +2,7 @@
 
 #include "Reindexer.h"
 
+#include "unmat/Analysis/Policy.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -56,7 +57,7 @@ bool Reindexer::shouldExpand(Expr read) {
   if (source->isMap())
     return true;
   if (!builder.isWhole(read) ||
-      builder.estimate(read->indices) < kStorableElements)
+      builder.estimate(read->indices) < policy::kStorableElements)
     return false;
   for (auto [position, parameter] :
        llvm::zip_equal(read->operands, source->getParameters(read->number)))

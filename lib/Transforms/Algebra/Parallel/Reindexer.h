@@ -7,9 +7,6 @@
 
 namespace mlir::unmat::algebra {
 
-/// Up to this many elements, a value may as well be stored.
-constexpr double kStorableElements = 1 << 22;
-
 /// An extent cut into `outer` chunks of `inner` elements each. The last chunks
 /// may reach beyond its end.
 struct Chunks {
