@@ -434,3 +434,42 @@ def test_explain_changes_nothing():
     assert "Graph 2" in str(unmat.explain(breaks, *small()[:2]))
     with pytest.raises(unmat.InputError, match="runs nothing"):
         unmat.explain(lambda x: x + 1 if x.sum() > 0 else x, x)
+
+
+def masked_attention(x):
+    positions = torch.arange(x.shape[1])
+    scores = x @ x.mT + torch.where(positions[:, None] >= positions, 0.0, -1e9)
+    return (scores.softmax(-1) @ x).sum()
+
+
+def test_a_budget_takes_small_inputs_of_symbolic_size():
+    f = torch.compile(masked_attention, backend="unmat", dynamic=True, options={"budget": "16MiB"})
+    for shape in ((2, 16, 8), (3, 24, 8), (3, 3000, 8)):
+        x = torch.randn(shape)
+        torch.testing.assert_close(f(x), masked_attention(x), rtol=1e-4, atol=1e-3)
+
+
+def test_a_budget_takes_a_range_that_the_user_gave():
+    x = torch.randn(2, 16, 8)
+    torch._dynamo.mark_dynamic(x, 1, min=2, max=64)
+    f = unmat.compile(masked_attention, budget="16MiB")
+    torch.testing.assert_close(f(x), masked_attention(x), rtol=1e-4, atol=1e-3)
+
+
+def test_a_refusal_of_large_sizes_does_not_hold_for_small_ones():
+    def fn(x):
+        return (x[:, None] - x).sort().values.sum(0)
+
+    f = torch.compile(fn, backend="unmat", dynamic=True, options={"budget": "1MiB"})
+    with pytest.raises(unmat.BudgetError):
+        f(torch.randn(1000))
+    x = torch.randn(20)
+    torch.testing.assert_close(f(x), fn(x))
+
+
+def test_explain_names_the_line_that_needs_data():
+    def fn(x):
+        return x.nonzero().unique().sum()
+
+    with pytest.raises(unmat.InputError, match=re.escape(line_of(fn, "nonzero"))):
+        unmat.explain(fn, torch.randn(9))

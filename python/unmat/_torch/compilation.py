@@ -106,6 +106,7 @@ class Compilation:
         self._symbols = guards.scaled_symbols(graph, scale)
         for plan in self.plans:
             if max(plan.live_bytes(self._symbols)) > budget:
+                guards.guard_no_smaller(graph)
                 raise memory.over_budget(plan.held, len(plan.steps), budget, self._symbols)
         guards.guard_scale(graph, scale)
 

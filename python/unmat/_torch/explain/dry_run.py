@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import traceback
 import types
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +23,7 @@ from torch.utils._pytree import tree_map_only
 from ..._errors import Error, InputError
 from ..capture.data_dependent import remove_data_dependence
 from ..compilation import Compilation, ends_at_break
+from ..importer.locations import innermost_user_line
 from ..options import Options
 from ..runtime.fallback import Fallback
 
@@ -105,8 +107,10 @@ def trace_without_data(
             return _DryRun(options, meta_is_cpu=True).run(fn, args, kwargs)
         return _DryRun(options, meta_is_cpu=False).run(fn, args, kwargs)
     except (DataDependentOutputException, DynamicOutputShapeException) as error:
+        line = innermost_user_line("".join(traceback.format_tb(error.__traceback__)))
+        place = f"{line.file}:{line.line}" if line else "unmat"
         raise InputError(
-            f"unmat: error: explain runs nothing, but the function needs the values in {error.func}"
+            f"{place}: error: explain runs nothing, but this needs the values in {error.func}"
         ) from error
     except torch._dynamo.exc.BackendCompilerFailed as error:
         if isinstance(error.inner_exception, Error):

@@ -31,7 +31,7 @@ class SourceLine(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _innermost_user_line(stack_trace: str) -> SourceLine | None:
+def innermost_user_line(stack_trace: str) -> SourceLine | None:
     frames = [SourceLine(file, int(line)) for file, line in _FRAME.findall(stack_trace)]
     frames = [frame for frame in frames if not frame.file.startswith(_OWN_FOLDER)]
     own = [frame for frame in frames if not frame.file.startswith(_TORCH_FOLDER)]
@@ -46,7 +46,7 @@ def source_line(node: fx.Node) -> SourceLine | None:
     """
     queue = [node]
     for current in itertools.islice(queue, _MAX_NEIGHBOURS):
-        if line := _innermost_user_line(current.meta.get("stack_trace") or ""):
+        if line := innermost_user_line(current.meta.get("stack_trace") or ""):
             return line
         neighbours = [*current.all_input_nodes, *current.users][:_MAX_NEIGHBOURS]
         queue += [near for near in neighbours if near.op == "call_function" and near not in queue]

@@ -7,7 +7,7 @@ from typing import Any
 import sympy
 import torch
 from torch import fx
-from torch.fx.experimental.symbolic_shapes import statically_known_true
+from torch.fx.experimental.symbolic_shapes import StrictMinMaxConstraint, statically_known_true
 
 from ..graph.marks import is_large
 from ..graph.nodes import Symbols, can_take, elements, evaluate, is_view, tensor_inputs, tensors
@@ -24,9 +24,24 @@ def _symbols(graph: fx.Graph) -> list[torch.SymInt]:
 
 
 def _upper_bound(size: torch.SymInt) -> int | None:
-    """The bound that `size` already has, such as one from the user. No guard may narrow it."""
     bound = size.node.shape_env.bound_sympy(size.node.expr).upper
     return int(bound) if bound.is_Integer and bound < 2**62 else None
+
+
+def _is_users(size: torch.SymInt) -> bool:
+    """Whether the user gave `size` its range, with `mark_dynamic`. No guard may narrow that."""
+    return any(
+        isinstance(constraint, StrictMinMaxConstraint)
+        and isinstance(own, torch.SymInt)
+        and own.node.expr == size.node.expr
+        for tracked in size.node.shape_env.tracked_fakes or ()
+        if isinstance(tracked.fake, torch.Tensor)
+        for own, constraint in zip(
+            tracked.fake.shape,
+            getattr(tracked.symbolic_context, "constraint_sizes", ()),
+            strict=False,
+        )
+    )
 
 
 def _limit(size: Any, bound: int) -> None:
@@ -47,15 +62,25 @@ def guard_growth(graph: fx.Graph) -> None:
             _limit(count, max(_FREE_GROWTH * elements(node), _FREE_ELEMENTS))
 
 
+def _scaled(size: torch.SymInt, factor: float) -> int:
+    scaled, bound = max(evaluate(size), int(evaluate(size) * factor)), _upper_bound(size)
+    if bound is None:
+        return scaled
+    return bound if _is_users(size) else min(bound, scaled)
+
+
 def scaled_symbols(graph: fx.Graph, factor: float) -> Symbols:
     """The largest sizes that `guard_scale` lets through."""
-    values = {}
-    for size in _symbols(graph):
-        bound = _upper_bound(size) or max(evaluate(size), int(evaluate(size) * factor))
-        values[size.node.expr] = sympy.Integer(bound)
-    return values
+    return {size.node.expr: sympy.Integer(_scaled(size, factor)) for size in _symbols(graph)}
 
 
 def guard_scale(graph: fx.Graph, factor: float) -> None:
     for size in _symbols(graph):
-        _limit(size, max(evaluate(size), int(evaluate(size) * factor)))
+        bool(size <= _scaled(size, factor))
+
+
+def guard_no_smaller(graph: fx.Graph) -> None:
+    """A refusal holds only from the traced sizes up, and smaller ones get a plan of their own."""
+    for size in _symbols(graph):
+        if not _is_users(size):
+            bool(size >= evaluate(size))
