@@ -10,6 +10,7 @@ from ..graph.rewriting import detach_sizes
 from ..options import Options
 from ..rewrites.composites import open_composites
 from ..rewrites.decompositions import shorten_sorts
+from ..rewrites.nonzero_writes import select_nonzero_writes
 from ..rewrites.row_sums import shorten_row_sums
 from ..rewrites.small_views import copy_small_views
 from ..rewrites.sparse_writes import add_sparse_writes
@@ -36,6 +37,7 @@ def settle(question: Question, given: Options) -> Answer:
         return any(is_large(node) and not is_view(node) for node in body.nodes)
 
     shorten_sorts(graph)
+    select_nonzero_writes(graph)
     add_sparse_writes(graph)
     make_view_writes_dense(graph)
     while True:
