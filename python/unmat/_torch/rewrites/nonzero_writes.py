@@ -33,7 +33,6 @@ def counted_nonzero(mask: Tensor, count: int | torch.SymInt) -> Tensor:
     return positions
 
 
-@torch.library.impl("unmat::counted_nonzero", "default", lib=_LIBRARY)
 def _find_positions(mask: Tensor, count: int) -> Tensor:
     positions = mask.nonzero()
     # The readers were compiled for `count` rows.
@@ -42,9 +41,12 @@ def _find_positions(mask: Tensor, count: int) -> Tensor:
     return positions
 
 
-@torch.library.register_fake("unmat::counted_nonzero", lib=_LIBRARY)
 def _fake_positions(mask: Tensor, count: int) -> Tensor:
     return mask.new_empty_strided((count, mask.dim()), (1, count), dtype=torch.int64)
+
+
+torch.library.impl("unmat::counted_nonzero", "default", _find_positions, lib=_LIBRARY)
+torch.library.register_fake("unmat::counted_nonzero", _fake_positions, lib=_LIBRARY)
 
 
 class _Column(NamedTuple):
