@@ -11,6 +11,7 @@ from ..options import Options
 from ..rewrites.composites import open_composites
 from ..rewrites.decompositions import shorten_sorts
 from ..rewrites.nonzero_writes import select_nonzero_writes
+from ..rewrites.pairs import unpack_pairs
 from ..rewrites.row_sums import shorten_row_sums
 from ..rewrites.small_views import copy_small_views
 from ..rewrites.sparse_writes import add_sparse_writes
@@ -36,6 +37,8 @@ def settle(question: Question, given: Options) -> Answer:
         ask([Question(body, "joint")], given)
         return any(is_large(node) and not is_view(node) for node in body.nodes)
 
+    _tidy(graph)
+    unpack_pairs(graph)
     shorten_sorts(graph)
     select_nonzero_writes(graph)
     add_sparse_writes(graph)
