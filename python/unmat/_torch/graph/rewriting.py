@@ -44,6 +44,11 @@ def refresh_value(node: fx.Node) -> None:
         node.meta["val"] = node.target(*args, **kwargs)
 
 
+def forget_facts(node: fx.Node) -> None:
+    """Drops what unmat has noted of `node`, whose shape or type is about to change."""
+    node.meta = {key: fact for key, fact in node.meta.items() if "unmat" not in key}
+
+
 def insert_call(before: fx.Node, like: fx.Node, target: Any, *args: Any) -> fx.Node:
     """A new node that belongs to the same line and the same half of the graph as `like`."""
     with before.graph.inserting_before(before):

@@ -146,8 +146,7 @@ def _rewrite(start: fx.Node, vectors: set[fx.Node], ends: set[fx.Node]) -> None:
         else:
             if node.target in _FILLS:
                 node.update_arg(_FILLS[node.target], [side, side])
-            # What the importer has noted of the node holds only for its old shape.
-            node.meta = {key: fact for key, fact in node.meta.items() if "unmat" not in key}
+            rewriting.forget_facts(node)
             rewriting.refresh_value(node)
 
 
