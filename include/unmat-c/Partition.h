@@ -14,6 +14,7 @@ extern "C" {
 /// front ends, and may change in any release. The answer is a JSON object:
 ///
 ///   choice  the position of the chosen graph, which the rest is about
+///   fuses   whether the host is to fuse the ops that it runs
 ///   marks   for each op, its marks, such as "recomputed, large"
 ///   steps   an op of the host, or a region as {"ops": ..., "outputs": ...}
 ///   held    for each intermediate, its "value", its "first" and "last" steps,

@@ -67,6 +67,14 @@ std::optional<PlanCost> Benefit::getCost(const HostGraph &graph,
   return known->second;
 }
 
+/// Whether the host computes `op` as part of the ops that read it.
+static bool isFusedIntoReaders(const HostGraph &graph, Operation *op) {
+  return graph.hostFuses && graph.getFacts(op).isPointwise &&
+         llvm::all_of(graph.getReaders(op), [&](Operation *reader) {
+           return graph.canTake(reader) && !graph.isProduct(reader);
+         });
+}
+
 bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
   if (llvm::none_of(region.ops,
                     [&](Operation *op) { return graph.isProduct(op); }))
@@ -82,8 +90,11 @@ bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
       continue;
     Step alone = {
         {op}, getTensorOperands(op), SmallVector<Value>(op->getResults())};
-    hostCycles += getCost(graph, alone).value_or(PlanCost()).cycles *
-                  (graph.isProduct(op) ? policy::kHostProductTime : 1);
+    if (isFusedIntoReaders(graph, op))
+      alone.writes.clear();
+    else
+      hostCycles += getCost(graph, alone).value_or(PlanCost()).cycles *
+                    (graph.isProduct(op) ? policy::kHostProductTime : 1);
     liveness.addStep(llvm::map_to_vector(alone.reads, getBase), alone.writes);
   }
   liveness.addStep(region.writes, {});

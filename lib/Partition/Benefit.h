@@ -29,6 +29,7 @@ public:
   /// The host's products are a little faster than unmat's. So `a @ b @ c` of
   /// square matrices stays with the host, and is compiled if `c` is a vector.
   /// A region without products needs no plan: it could run the same kernels.
+  /// A host that fuses has no kernel for a pointwise op inside a chain.
   bool beatsHost(const HostGraph &graph, const Step &region);
 
 private:

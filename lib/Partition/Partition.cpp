@@ -4,6 +4,7 @@
 
 #include "Benefit.h"
 #include "EarlyGradients.h"
+#include "HostFusion.h"
 #include "Pinning.h"
 #include "Pressure.h"
 #include "Selection.h"
@@ -32,6 +33,8 @@ static Steps findSteps(const HostGraph &graph,
           return isMarked(op, HostMark::Compiled);
         }))
       return true;
+    if (graph.hostFuses && isMatchedByFusion(graph, region))
+      return false;
     return savesIntermediate(region, selection) &&
            (!judge || isSettled(region, selection) || judge(region));
   });
@@ -61,6 +64,8 @@ public:
   /// while it runs.
   void forEachRegion(
       function_ref<void(const HostGraph &, const Step &, double)> visit) const;
+
+  bool isWorthFusing() const;
 
 private:
   bool mark();
@@ -109,6 +114,7 @@ double Marking::getPeakBytes() const {
 
 Marking::Marking(const HostGraph &graph, const PartitionOptions &options)
     : graph(graph) {
+  limits.allowsEarlyGradients = !options.strict;
   if (options.budget) {
     auto budget = static_cast<double>(*options.budget);
     for (double share : policy::kStoredShares) {
@@ -137,6 +143,13 @@ void Marking::forEachRegion(
       if (step.isRegion)
         visit(each.graph, step, sumBytes(each.half.saved) + held);
   }
+}
+
+bool Marking::isWorthFusing() const {
+  HostLeftovers leftovers;
+  for (const ScheduledHalf &each : halves)
+    leftovers.add(each.graph, each.steps, each.half.saved);
+  return leftovers.areWorthFusing();
 }
 
 /// The price of the regions of `marking` that `other` lacks. Those in both cost
@@ -195,7 +208,7 @@ Partition unmat::partition(ArrayRef<HostGraph> graphs,
       continue;
     auto own = std::make_unique<Marking>(graph, options);
     if (hasOpsToOpen(graph))
-      return {graph.op, position};
+      return {graph.op, position, graph.hostFuses};
     if (!best || getPriceBeyond(*own, *best, benefit, options.budget) <
                      getPriceBeyond(*best, *own, benefit, options.budget)) {
       best = std::move(own);
@@ -203,7 +216,14 @@ Partition unmat::partition(ArrayRef<HostGraph> graphs,
     }
   }
   const HostGraph &graph = graphs[choice];
-  Partition result = {graph.op, choice};
+  if (options.hostMayFuse && !graph.hostFuses && best &&
+      best->isWorthFusing()) {
+    SmallVector<HostGraph> fusing(graphs);
+    for (HostGraph &each : fusing)
+      each.hostFuses = true;
+    return unmat::partition(fusing, options);
+  }
+  Partition result = {graph.op, choice, graph.hostFuses};
   if (result.graph.getJoint())
     return result;
   result.steps = findFinalSteps(graph, benefit);

@@ -21,7 +21,8 @@ void Partition::print(raw_ostream &stream) const {
                           [&](Operation *op) { stream << getLabel(op); });
   };
   auto getProducer = [](Value value) { return value.getDefiningOp(); };
-  stream << "graph " << choice + 1 << "\n";
+  stream << "graph " << choice + 1 << (hostFuses ? ", for a fusing host" : "")
+         << "\n";
   for (const Step &step : steps) {
     if (!isa<HostOp>(step.ops.front()) ||
         is(step.ops.front(), HostTrait::Input))
@@ -75,6 +76,7 @@ void Partition::writeJson(raw_ostream &stream) const {
                {"reason", getName(each.reason)},
                {"blamed", each.blamed ? getPosition(each.blamed) : -1}});
   stream << llvm::json::Value(Object{{"choice", choice},
+                                     {"fuses", hostFuses},
                                      {"marks", std::move(marks)},
                                      {"steps", std::move(listedSteps)},
                                      {"held", std::move(listedHeld)}});

@@ -2,6 +2,7 @@
 
 #include "Selection.h"
 
+#include "HostFusion.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Policy.h"
 #include "llvm/ADT/SparseBitVector.h"
@@ -210,16 +211,24 @@ Selection Selector::run() {
     selection.intermediates = core;
   } else {
     OpSet reducedAway = graph.findReducedAway(kFusedElements);
+    OpSet fusedByHost;
+    if (graph.hostFuses) {
+      fusedByHost = findMereBroadcasts(graph);
+      for (Operation *op : ops)
+        if (!graph.isProduct(op))
+          reducedAway.erase(op);
+    }
     for (Operation *op : ops)
-      if (canTake(op) && (isBuiltByHost(op) || isInsideProductChain(op) ||
-                          reducedAway.contains(op)))
+      if (canTake(op) && !fusedByHost.contains(op) &&
+          (isBuiltByHost(op) || isInsideProductChain(op) ||
+           reducedAway.contains(op)))
         selection.intermediates.insert(op);
     for (Operation *op : selection.intermediates)
       addReaders(op);
     addOpsBetweenLarge();
     addNeighbouringProducts();
     for (Operation *op : ops) {
-      if (isInsidePointwiseChain(op)) {
+      if (!graph.hostFuses && isInsidePointwiseChain(op)) {
         selection.intermediates.insert(op);
         addReaders(op);
       }

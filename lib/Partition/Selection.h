@@ -14,6 +14,9 @@ namespace mlir::unmat {
 /// 3. sizeable values that are reduced away;
 /// 4. chains of pointwise ops on values that leave the cache.
 ///
+/// A host that fuses keeps 4, all of 3 but the products, and those of 1 that
+/// are mere broadcasts.
+///
 /// It adds the ops that it helps to have beside those. An op with nothing to
 /// fuse with stays with the host, and so does each op in `declined`.
 Selection select(const HostGraph &graph, const DenseSet<Operation *> &declined);

@@ -75,6 +75,12 @@ LogicalResult PartitionPass::run() {
     return emitError(module.getLoc()) << describeBadCpu(cpu);
   if (!budget.empty() && !parseBytes(budget))
     return emitError(module.getLoc()) << describeBadBudget(budget);
+  if (host != "eager" && host != "fusing" && host != "either")
+    return emitError(module.getLoc()) << "the host '" << host.getValue()
+                                      << "' is not eager, fusing or either";
+  if (host != "eager" && !budget.empty())
+    return emitError(module.getLoc())
+           << "a budget needs an eager host, whose memory is known";
   if (module.getOps<GraphOp>().empty())
     return emitError(module.getBody()->empty()
                          ? module.getLoc()
@@ -89,13 +95,14 @@ LogicalResult PartitionPass::run() {
   definitions.addFunctions(module);
   SmallVector<HostGraph> graphs;
   for (GraphOp graph : module.getOps<GraphOp>())
-    graphs.push_back({graph, definitions, *target, everything});
+    graphs.push_back(
+        {graph, definitions, *target, everything, host == "fusing"});
   auto planFunction = [&](OwningOpRef<func::FuncOp> function,
                           std::optional<int64_t> bytes) {
     return plan(std::move(function), bytes, *target);
   };
-  Partition answer =
-      partition(graphs, {parseBytes(budget), strict, planFunction});
+  Partition answer = partition(
+      graphs, {parseBytes(budget), strict, planFunction, host == "either"});
   if (json) {
     llvm::raw_string_ostream stream(*json);
     answer.writeJson(stream);

@@ -186,6 +186,23 @@ constexpr double kPanelWorkPerByte = 8;
 /// In bytes or operations: what a region of an MLIR host must save.
 constexpr double kHostLeastSaving = 4096;
 
+//===--- What is worth a host's compile time ------------------------------===//
+
+/// In cycles: an eager host's call of one op, about 2 microseconds.
+constexpr double kHostCallCycles = 6e3;
+/// What an eager host's op reads and writes in a cycle.
+constexpr double kHostBytesPerCycle = 4;
+/// The scalar operations of a region in a cycle.
+constexpr double kStreamedWorkPerCycle = 16;
+/// Fewer ops than this leave a host little to fuse.
+constexpr unsigned kFusibleOps = 4;
+/// In cycles: what those ops must take, about 0.3 ms.
+constexpr double kFusibleCycles = 1e6;
+/// The same, as a share of the time that streaming large values takes.
+constexpr double kFusibleShare = 0.1;
+/// Recomputing so many saved bytes lowers the price of memory by a fifth.
+constexpr double kFusibleSavedBytes = 64 << 20;
+
 } // namespace mlir::unmat::policy
 
 #endif // UNMAT_ANALYSIS_POLICY_H

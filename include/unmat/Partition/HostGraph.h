@@ -56,7 +56,7 @@ void sortInOrder(MutableArrayRef<Operation *> ops);
 /// A graph, with what its ops mean and where they would run.
 struct HostGraph {
   HostGraph withOp(GraphOp other) const {
-    return {other, definitions, target, takesEverything};
+    return {other, definitions, target, takesEverything, hostFuses};
   }
 
   /// Its host ops, and then its terminator.
@@ -88,6 +88,8 @@ struct HostGraph {
   const Target &target;
   /// For tests: compile every op that has a definition, whatever that gains.
   bool takesEverything = false;
+  /// Whether the host fuses pointwise ops and reductions by itself.
+  bool hostFuses = false;
 };
 
 } // namespace mlir::unmat

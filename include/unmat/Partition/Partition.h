@@ -12,6 +12,9 @@
 //    (Pressure.h);
 // 6. leaves to the host the regions that would not beat it (Benefit.h).
 //
+// If the host offers to fuse its own ops, and they are worth that
+// (HostFusion.h), all is decided again for such a host.
+//
 // Step 1 may ask the front end to open composite ops, and then nothing else is
 // decided. A joint graph stops after step 5, with only its marks: the front end
 // makes the halves in its own terms, and asks about each.
@@ -37,6 +40,8 @@ struct PartitionOptions {
   /// Whether gradients stay in backward.
   bool strict = false;
   PlanFunction plan;
+  /// Whether an eager host could fuse instead, at a cost in compile time.
+  bool hostMayFuse = false;
 };
 
 struct Partition {
@@ -48,6 +53,8 @@ struct Partition {
   GraphOp graph;
   /// Its position among the graphs that were offered.
   size_t choice = 0;
+  /// Whether it is for a host that fuses.
+  bool hostFuses = false;
   /// Both are empty for a joint graph, and if an op is to be opened.
   Steps steps = {};
   HeldValues held = {};

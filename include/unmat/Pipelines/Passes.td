@@ -22,6 +22,9 @@ def UnmatPartition : Unmat_Pass<"unmat-partition", "::mlir::ModuleOp"> {
            "A bound on all that the graph holds beyond its inputs and results">,
     Option<"strict", "strict", "bool", "false",
            "Keep the written order of products, and gradients in backward">,
+    Option<"host", "host", "std::string", "\"eager\"",
+           "`eager` if the host runs each op alone, `fusing` if it fuses them, "
+           "or `either` for the pass to choose">,
     Option<"everything", "everything", "bool", "false",
            "For tests: compile every op that has a definition">
   ];
