@@ -77,7 +77,7 @@ def measure(make: Maker) -> list[int]:
     torch.compiler.reset()
     operations = peak = 0
     with mock.patch.object(answer, "_CPU", CPU):
-        compilations = trace_without_data(*make(), {}, Options())
+        compilations = trace_without_data(*make(), {}, Options(rest="eager"))
     for plan in (plan for compilation in compilations for plan in compilation.plans):
         for step, live in zip(plan.steps, plan.live_bytes(), strict=True):
             if isinstance(step, answer.Region):

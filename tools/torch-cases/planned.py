@@ -120,7 +120,7 @@ def plan_peak(case):
     torch.compiler.reset()
     fn, args = case.make(case.large)
     args = [a.requires_grad_(case.grad and a.is_floating_point()) for a in args]
-    compilations = trace_without_data(fn, args, {}, Options())
+    compilations = trace_without_data(fn, args, {}, Options(rest="eager"))
     outputs = graph_outputs(compilations[-1].plans[0].graph)[: compilations[-1]._results]
     results = {base_of(node) for node in outputs if isinstance(node, torch.fx.Node)}
     returned = sum(map(stored_bytes, results))

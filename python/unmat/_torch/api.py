@@ -14,7 +14,7 @@ from .._executors import ProgressCallback
 from .backend import backend
 from .explain.dry_run import trace_without_data
 from .explain.explanation import Explanation
-from .options import Options
+from .options import Options, Rest
 
 CallableT = TypeVar("CallableT", bound=Callable[..., Any])
 
@@ -34,6 +34,7 @@ def compile(
     budget: str | int | None = None,
     strict: bool = False,
     progress: bool | ProgressCallback = False,
+    rest: Rest = "auto",
 ) -> CallableT: ...
 
 
@@ -44,6 +45,7 @@ def compile(
     budget: str | int | None = None,
     strict: bool = False,
     progress: bool | ProgressCallback = False,
+    rest: Rest = "auto",
 ) -> Callable[[CallableT], CallableT]: ...
 
 
@@ -53,14 +55,17 @@ def compile(
     budget: str | int | None = None,
     strict: bool = False,
     progress: bool | ProgressCallback = False,
+    rest: Rest = "auto",
 ) -> Any:
     """Compiles a function or a module, as `torch.compile(fn, backend="unmat")` does.
 
     Without `fn`, it gives a decorator. `budget`, in bytes or such as "64MiB", bounds what each
     graph allocates beyond its results. `strict` keeps the written order of products, and eager's
-    dropout masks. `progress` shows how far a long call is, as for `unmat.load`.
+    dropout masks. `progress` shows how far a long call is, as for `unmat.load`. `rest` says what
+    runs the ops that unmat leaves: "inductor", "eager", or "auto" for Inductor where it is worth
+    its compile time.
     """
-    options = {"budget": budget, "strict": strict, "progress": progress}
+    options = {"budget": budget, "strict": strict, "progress": progress, "rest": rest}
     Options.parse(options)
 
     def decorate(fn: Any) -> Any:

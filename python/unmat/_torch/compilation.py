@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
@@ -13,9 +12,10 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 
 from . import options
 from .capture.eager_errors import keep_eager_errors
-from .graph.nodes import Symbols, op_name, tensors
-from .importer import has_failed, trust_checked_positions, why_not_importable
-from .options import Options
+from .graph.nodes import Symbols, op_name
+from .importer import has_failed, source_line, trust_checked_positions, why_not_importable
+from .inductor.support import InductorError, can_compile, may_be_fused
+from .options import Options, Rest
 from .partition import guards, memory
 from .partition.answer import Answer, Region, Step, ask
 from .partition.cut import cut
@@ -27,8 +27,11 @@ from .partition.transfers import move_operands_to_gpus
 from .rewrites.early_gradients import with_early_gradients
 from .runtime.fallback import Fallback, is_fault
 from .runtime.linked_graph import boxed_function, refusing_double_backward
-from .runtime.region import CompiledRegion
+from .runtime.linker import Linker
 from .runtime.warning import warn
+
+if TYPE_CHECKING:
+    from .inductor.compiler import InductorCompiler
 
 #: The guards let symbolic sizes grow by the largest of these factors at which the stored tensors
 #: still take at most half the budget.
@@ -62,21 +65,71 @@ class Plan:
 
 
 class Compilation:
-    def __init__(self, given: Options, breaks: str | None, fallback: Fallback) -> None:
-        """`breaks` is what `ends_at_break` says of the graph."""
+    def __init__(
+        self, given: Options, breaks: str | None, fallback: Fallback, *, only_plans: bool = False
+    ) -> None:
+        """`breaks` is what `ends_at_break` says of the graph.
+
+        With `only_plans` the plans are those of a real call, but Inductor is not run.
+        """
+        #: Once there are plans, its `rest` is "inductor" or "eager".
         self.options = given
+        self._only_plans = only_plans
+        self._inductor: InductorCompiler | None = None
         self._breaks, self._fallback = breaks, fallback
         #: The plan of an inference graph, or the plans of forward and backward.
         self.plans: list[Plan] = []
         self._results: int | None = None
         self._uses_pytorch_cut = False
-        #: Whether the graph is for inference, and has no region and no budget.
+        #: Whether the graph is for inference, has no region and no budget, and is not for Inductor.
         self.is_all_eager = False
         #: The largest sizes that the guards let through.
         self._symbols: Symbols = {}
 
     def run(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
         keep_eager_errors(module)
+        try:
+            return self._trace(module, example_inputs)
+        except InductorError as error:
+            self._report_inductor(module.graph, "the rest of this graph", error)
+        self._inductor = None
+        self._set_rest("eager")
+        return self._trace(module, example_inputs)
+
+    @property
+    def uses_inductor(self) -> bool:
+        return self.options.rest == "inductor"
+
+    def _set_rest(self, rest: Rest) -> None:
+        self.options = replace(self.options, rest=rest)
+
+    def _report_inductor(self, graph: fx.Graph, what: str, error: InductorError) -> None:
+        where = next(filter(source_line, graph.nodes), graph.output_node())
+        self._fallback.warn(where, what, f"Inductor raised {error}")
+
+    def _settle(self, question: Question) -> Answer:
+        """Also settles what runs the rest. The compiler chooses, where Inductor could."""
+        is_unwanted = options.take_everything or not options.may_choose_inductor
+        if (
+            self.options.budget is not None
+            or options.emulate_cuda
+            or (self.options.rest == "auto" and is_unwanted)
+            or not can_compile(question.graph.owning_module)
+        ):
+            self._set_rest("eager")
+        answer = settle(question, self.options)
+        self._set_rest("inductor" if answer.fuses else "eager")
+        return answer
+
+    def _start_inductor(self, planned: fx.GraphModule, linked: fx.Graph) -> InductorCompiler:
+        from .inductor.compiler import InductorCompiler  # noqa: PLC0415
+
+        module = fx.GraphModule(planned, linked)
+        module.meta.update(planned.meta)
+        self._inductor = InductorCompiler(planned.graph, module, self.options.strict)
+        return self._inductor
+
+    def _trace(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
         return aot_autograd(
             inference_compiler=self._compile_inference,
             fw_compiler=self._compile_forward,
@@ -112,6 +165,10 @@ class Compilation:
 
     def _warn_of_huge(self) -> None:
         held = [tensor for plan in self.plans for tensor in plan.held]
+        if self.uses_inductor:
+            regions = [region for plan in self.plans for region in plan.regions]
+            built = {node for region in regions for node in (*region.inputs, *region.outputs)}
+            held = [t for t in held if t.node in built or not may_be_fused(t.node)]
         for tensor in memory.huge_tensors(self.plans[0].graph, held):
             warn(tensor.node, str(tensor))
 
@@ -127,10 +184,14 @@ class Compilation:
             return cut_as_pytorch_does()
         self._results = num_fwd_outputs
         move_operands_to_gpus(joint.graph)
-        halves = cut(self._settle_joint(joint), num_fwd_outputs)
+        settled = self._settle_joint(joint)
+        halves = cut(settled, num_fwd_outputs)
         trust_checked_positions(halves[1].graph)
         forward = self._plan_forward(halves[0].graph)
         self._adopt(joint.graph, [forward, self._plan_backward(halves[1].graph, forward)])
+        if self.uses_inductor and not self._only_plans:
+            inductor = self._start_inductor(settled, self._link_joint(settled, num_fwd_outputs))
+            return inductor.cut(inputs, num_fwd_outputs, **others)
         self._uses_pytorch_cut = self.options.budget is None and not any(
             p.regions for p in self.plans
         )
@@ -142,7 +203,7 @@ class Compilation:
     def _settle_joint(self, joint: fx.GraphModule) -> fx.GraphModule:
         """`joint`, or a copy that takes gradients in forward if the compiler finds that cheaper."""
         plain = Question(joint.graph, "joint", self._results, self._breaks)
-        settle(plain, self.options)
+        self._settle(plain)
         early = with_early_gradients(joint)
         if early is None:
             return joint
@@ -161,18 +222,30 @@ class Compilation:
     def _compile_inference(self, module: fx.GraphModule, example_inputs: Any) -> Any:
         move_operands_to_gpus(module.graph)
         question = Question(module.graph, breaks=self._breaks)
-        self._adopt(module.graph, [Plan.of(question, settle(question, self.options))])
-        self.is_all_eager = self.options.budget is None and not self.plans[0].regions
+        self._adopt(module.graph, [Plan.of(question, self._settle(question))])
+        if self.uses_inductor and not self._only_plans:
+            inductor = self._start_inductor(module, self._link_steps(self.plans[0]))
+            return inductor.compile_inference(example_inputs)
+        is_plain = self.options.budget is None and not self.uses_inductor
+        self.is_all_eager = is_plain and not self.plans[0].regions
         return self._link(module, self.plans[0], example_inputs)
 
     # AOTAutograd edits both halves after the cut, so they are scheduled again.
 
     def _compile_forward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
+        if self._inductor:
+            return self._inductor.compile_forward(module, example_inputs, self._results)
         if self._uses_pytorch_cut:
             return boxed_function(module, example_inputs)
         return self._link(module, self._plan_forward(module.graph), example_inputs)
 
     def _compile_backward(self, module: fx.GraphModule, example_inputs: Any) -> Any:
+        if self._inductor:
+            try:
+                return self._inductor.compile_backward(module, example_inputs)
+            except InductorError as error:
+                self._report_inductor(module.graph, "the rest of this backward graph", error)
+                return self._inductor.backward_in_eager(module, example_inputs)
         if self._uses_pytorch_cut:
             return boxed_function(module, example_inputs)
         return self._link(module, self._plan_backward(module.graph, self.plans[0]), example_inputs)
@@ -199,34 +272,25 @@ class Compilation:
         budgets = zip(plan.steps, self.workspace_budgets(plan), strict=True)
         return [(step, budget) for step, budget in budgets if isinstance(step, Region)]
 
-    def _link(self, module: fx.GraphModule, plan: Plan, example_inputs: Any) -> Any:
-        """A function that runs the steps of `plan`, with one call for each region."""
-        graph = fx.Graph()
-        copies: dict[fx.Node, fx.Node] = {}
+    def _link_steps(self, plan: Plan) -> fx.Graph:
+        linker = Linker(self.options, self._fallback)
         for step, budget in zip(plan.steps, self.workspace_budgets(plan), strict=True):
-            if isinstance(step, Region) and _has_data(step):
-                region = CompiledRegion(step, replace(self.options, budget=budget), self._fallback)
-                call = graph.call_function(
-                    _named(region.run), tuple(map(copies.get, region.inputs))
-                )
-                for position, node in enumerate(step.outputs):
-                    copies[node] = graph.call_function(operator.getitem, (call, position))
-                continue
-            for node in step.nodes if isinstance(step, Region) else [step]:
-                copies[node] = graph.node_copy(node, copies.__getitem__)
-        return boxed_function(fx.GraphModule(module, graph), example_inputs)
+            linker.add(step, budget)
+        return linker.graph
 
+    def _link_joint(self, joint: fx.GraphModule, results: int) -> fx.Graph:
+        """`joint` with one call for each region of either half."""
+        linker = Linker(self.options, self._fallback)
+        if any(plan.regions for plan in self.plans):
+            linker.join(joint.graph, results, *(plan.steps for plan in self.plans))
+        else:
+            for node in joint.graph.nodes:
+                linker.add(node)
+        return linker.graph
 
-def _has_data(region: Region) -> bool:
-    """A region on the meta device is planned, for `explain`, but has nothing to compute."""
-    return not any(fake.is_meta for node in region.outputs for fake in tensors(node))
-
-
-def _named(run: Callable[..., Any]) -> Callable[..., Any]:
-    def unmat_region(*inputs: Any) -> Any:
-        return run(*inputs)
-
-    return unmat_region
+    def _link(self, module: fx.GraphModule, plan: Plan, example_inputs: Any) -> Any:
+        """A function that runs the steps of `plan` in eager, with one call for each region."""
+        return boxed_function(fx.GraphModule(module, self._link_steps(plan)), example_inputs)
 
 
 def ends_at_break(module: fx.GraphModule) -> str | None:

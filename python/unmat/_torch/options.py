@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal, cast, get_args
 
 from .._errors import InputError
 from .._executors import ProgressCallback
@@ -15,6 +15,11 @@ from .._executors import ProgressCallback
 take_everything = False
 #: Tests set this to run CPU tensors through the CUDA path, on the emulator.
 emulate_cuda = False
+#: Tests of the regions clear this, so that `rest="auto"` never waits for Inductor.
+may_choose_inductor = True
+
+#: What runs the ops that are in no region.
+Rest = Literal["auto", "inductor", "eager"]
 
 _UNITS = {"": 1, "B": 1}
 for _power, _prefix in enumerate("KMGT", 1):
@@ -48,6 +53,7 @@ class Options:
     budget: int | None = None
     strict: bool = False
     progress: bool | ProgressCallback = False
+    rest: Rest = "auto"
 
     @staticmethod
     def parse(given: Mapping[str, Any]) -> Options:
@@ -63,4 +69,11 @@ class Options:
             raise InputError(
                 f"unmat: error: 'progress' must be True, False or a function, not {progress!r}"
             )
-        return Options(_parse_budget(given.get("budget")), strict, progress)
+        budget, rest = _parse_budget(given.get("budget")), given.get("rest", "auto")
+        if not isinstance(rest, str) or rest not in get_args(Rest):
+            raise InputError(f"unmat: error: 'rest' must be one of {get_args(Rest)}, not {rest!r}")
+        if rest == "inductor" and budget is not None:
+            raise InputError(
+                "unmat: error: a budget cannot bound Inductor's memory; leave out rest='inductor'"
+            )
+        return Options(budget, strict, progress, cast(Rest, rest))

@@ -71,7 +71,8 @@ class _DryRun:
     def _record(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
         remove_data_dependence(module)
         fallback = Fallback(has_budget=self._options.budget is not None)
-        self._compilations.append(Compilation(self._options, ends_at_break(module), fallback))
+        breaks = ends_at_break(module)
+        self._compilations.append(Compilation(self._options, breaks, fallback, only_plans=True))
         self._compilations[-1].run(module, example_inputs)
         # A module's buffers are inputs too, and must not be updated.
         return torch.compiler.disable(lambda *inputs: module(*self._without_data(inputs)))

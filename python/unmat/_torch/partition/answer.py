@@ -19,6 +19,8 @@ from .host_graph import HostGraph, Question
 #: Regions are chosen for this GPU, whichever one runs them.
 _NOMINAL_GPU = "sm_80+cublas"
 _CPU = "native"
+#: For each value of the option `rest`, the host that the compiler is told of.
+_HOSTS = {"auto": "either", "inductor": "fusing", "eager": "eager"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,8 @@ class Answer:
     #: From the placeholders to the output. A joint graph has none.
     steps: list[Step]
     held: list[HeldValue]
+    #: Whether it counts on a host that fuses the ops outside the regions.
+    fuses: bool = False
 
 
 @functools.lru_cache(maxsize=4)
@@ -93,6 +97,7 @@ def ask(questions: Sequence[Question], given: Options) -> Answer:
     settings = {
         "cpu": _NOMINAL_GPU if is_cuda else _CPU,
         "budget": given.budget,
+        "host": None if given.budget is not None else _HOSTS[given.rest],
         "strict": int(given.strict),
         "everything": int(options.take_everything),
     }
@@ -117,4 +122,4 @@ def ask(questions: Sequence[Question], given: Options) -> Answer:
         for value in answer["held"]
         for node in host.nodes_of(*value["value"])[:1]
     ]
-    return Answer(answer["choice"], steps, held)
+    return Answer(answer["choice"], steps, held, answer["fuses"])

@@ -31,14 +31,13 @@ _MAX_PREPARED_CALLS = 256
 _WIDEST_ALIGNMENT = 16
 
 
-def eager_function(region: Region, inputs: Sequence[fx.Node]) -> Callable[..., Any]:
+def eager_module(region: Region, inputs: Sequence[fx.Node]) -> fx.GraphModule:
     graph = fx.Graph()
     copies = {node: graph.placeholder(node.name) for node in inputs}
     for node in region.nodes:
         copies[node] = graph.node_copy(node, copies.__getitem__)
     graph.output([copies[node] for node in region.outputs])
-    function: Callable[..., Any] = fx.GraphModule({}, graph).forward
-    return function
+    return fx.GraphModule({}, graph)
 
 
 class _RefusedSizesError(Error):
@@ -89,7 +88,7 @@ class CompiledRegion:
         self._program, self._prepared = None, {}
 
     def _run_eager(self, inputs: Sequence[Any]) -> Any:
-        self._eager = self._eager or eager_function(self._region, self.inputs)
+        self._eager = self._eager or eager_module(self._region, self.inputs).forward
         return self._eager(*inputs)
 
     def run(self, *inputs: Any) -> Any:
