@@ -4,6 +4,11 @@
 // An op that reads it can run once for each piece, which then keeps whatever
 // structure it has: a broadcast is multiplied once, and zeros not at all.
 //
+// The gradient of a slice is a pad of zeros. It moves past the pointwise ops
+// that keep zeros, as in `pad(g) * f(s) = pad(g * f(s[slice]))`, until sums
+// take it apart. The gradient then reads the same slice of `s` as the loss
+// does.
+//
 //===----------------------------------------------------------------------===//
 
 #include "Linear.h"
@@ -19,6 +24,8 @@ using Predicate = arith::CmpIPredicate;
 /// The most pieces that one op is cut into, and the most nested cuts.
 static constexpr size_t kMaxPieces = 512;
 static constexpr unsigned kMaxDepth = 4;
+/// The deepest expression that is searched for a factor of zero.
+static constexpr unsigned kMaxVanishingHeight = 12;
 
 namespace {
 
@@ -54,6 +61,8 @@ private:
   Expr computePiece(Formula formula, const Joined &joined, const Piece &piece,
                     unsigned depth);
   Expr concatenate(Expr index, ArrayRef<Piece> pieces);
+  bool slicesNothingNew(ArrayRef<Expr> atoms, Expr index, Expr content);
+  Expr movePad(const Formula &map, Joined &joined, ArrayRef<Expr> atoms);
   Expr combine(const Formula &formula, ArrayRef<Piece> pieces);
   Expr distribute(const Formula &formula, unsigned depth);
 
@@ -193,6 +202,65 @@ Expr Distributor::concatenate(Expr index, ArrayRef<Piece> pieces) {
                       lower, upper);
 }
 
+/// Whether `expr` is zero wherever `atom` is a structural zero.
+static bool vanishesWith(Expr expr, Expr atom) {
+  auto vanishes = [&](Expr operand) { return vanishesWith(operand, atom); };
+  if (expr == atom || expr->isZero())
+    return true;
+  if (expr->height > kMaxVanishingHeight)
+    return false;
+  if (expr->is<arith::MulFOp, arith::NegFOp, arith::ExtFOp, arith::TruncFOp>())
+    return llvm::any_of(expr->operands, vanishes);
+  if (expr->is<arith::DivFOp>())
+    return vanishes(expr->operands[0]) && expr->operands[1]->indices.empty();
+  return expr->is<arith::SelectOp>() && vanishes(expr->operands[1]) &&
+         vanishes(expr->operands[2]);
+}
+
+/// Whether each large value among `atoms` that varies along `index` is one that
+/// `content` is made from, or a pointwise function of such values. `content` is
+/// shorter along `index`, so those are read in part already.
+bool Distributor::slicesNothingNew(ArrayRef<Expr> atoms, Expr index,
+                                   Expr content) {
+  double size = graph.estimate(content->indices);
+  auto isSmall = [&](const Definition *definition) {
+    return graph.estimate(definition->getKept()) * policy::kShrinkage <= size;
+  };
+  DenseSet<const Definition *> sources(llvm::from_range,
+                                       Graph::sort(content, isSmall));
+  Exprs sliced = llvm::filter_to_vector<4>(
+      atoms, [&](Expr atom) { return atom->uses(index); });
+  auto isHarmless = [&](const Definition *definition) {
+    return isSmall(definition) || sources.contains(definition);
+  };
+  return llvm::all_of(Graph::sort(sliced, isHarmless),
+                      std::mem_fn(&Definition::isMap));
+}
+
+/// `map` as a pad, if `joined` is a large computed value between zeros, and
+/// `map` keeps them. Otherwise null.
+Expr Distributor::movePad(const Formula &map, Joined &joined,
+                          ArrayRef<Expr> atoms) {
+  auto contents = llvm::make_filter_range(
+      joined.pieces, [](Piece &piece) { return !piece.element->isZero(); });
+  if (map.isPinned() || !llvm::hasSingleElement(contents) ||
+      !vanishesWith(map.operands.front(), joined.atom))
+    return nullptr;
+  Piece &content = *contents.begin();
+  if (!content.element->source ||
+      graph.estimate(content.element->indices) < policy::kUncachedElements ||
+      !slicesNothingNew(subtract(atoms, joined.atom), joined.index,
+                        content.element))
+    return nullptr;
+  for (Piece &piece : joined.pieces)
+    piece.element = &piece == &content
+                        ? computePiece(map, joined, piece, kMaxDepth - 1)
+                        : graph.number(0, map.getType());
+  graph.remark(joined.atom->source->loc,
+               "never built: this pad moves past an op that keeps its zeros");
+  return graph.store(concatenate(joined.index, joined.pieces));
+}
+
 Expr Distributor::combine(const Formula &formula, ArrayRef<Piece> pieces) {
   Expr total = nullptr;
   for (const Piece &piece : pieces)
@@ -218,6 +286,9 @@ Expr Distributor::distribute(const Formula &formula, unsigned depth) {
     bool isReported = depth == 0 && !formula.isMap();
     StringRef obstacle = findObstacle(formula, *joined, atoms);
     if (!obstacle.empty()) {
+      if (Expr pad =
+              formula.isMap() ? movePad(formula, *joined, atoms) : nullptr)
+        return pad;
       if (isReported &&
           graph.estimate(atom->indices) >= policy::kCachedElements)
         graph.remark(atom->source->loc,

@@ -143,10 +143,12 @@ static bool isAtPositionsFromData(Expr element) {
                       [](Expr position) { return position->readsData; });
 }
 
-/// Whether the value is a slice or a window of another, so that computing an
-/// element of it costs no more than reading one.
+/// Whether the value is a slice or a window of another, or a tensor in a wider
+/// type, so that computing an element of it costs no more than reading one.
 static bool onlyMoves(const Definition *definition) {
   Expr body = definition->operands.front();
+  if (body->is<arith::ExtFOp>() && !body->operands.front()->source)
+    body = body->operands.front();
   return definition->isMap() && body->isElement() &&
          !isAtPositionsFromData(body);
 }
@@ -205,7 +207,7 @@ bool Narrower::decide(const Definition *definition) {
 
   Pin pin = choosePin(definition);
   Exprs copies;
-  double total = 0;
+  double total = 0, gathered = 0;
   bool gathers = false;
   graph.loc = definition->loc;
   for (Part part : demand.parts) {
@@ -215,8 +217,11 @@ bool Narrower::decide(const Definition *definition) {
     // Users that read the same part share it.
     if (!copy->source || llvm::none_of(copies, [&](Expr other) {
           return other->source == copy->source;
-        }))
+        })) {
       total += graph.estimate(copy->indices);
+      if (isAtPositionsFromData(part.first))
+        gathered += graph.estimate(copy->indices);
+    }
     copies.push_back(copy);
     gathers |= isAtPositionsFromData(part.first);
   }
@@ -238,6 +243,10 @@ bool Narrower::decide(const Definition *definition) {
   // A pad or a roll of a pointwise value moves on to that value's sources.
   savesMemory |= size >= policy::kUncachedElements && demand.isShallow &&
                  !gathers && total <= 2 * size;
+  // A slice and a few picked elements cost no more than the whole would.
+  savesMemory |= size >= policy::kUncachedElements && !demand.isWhole &&
+                 total - gathered <= size &&
+                 gathered * slowdown * policy::kMinorValue <= size;
   if (!savesWork && !savesMemory && !onlyMoves(definition))
     return refuse(demand.isWhole ? "other ops need all of it"
                                  : "they read too much of it");
