@@ -261,14 +261,17 @@ private:
 
   /// Tries loops for all of `firsts` together, since one alone may leave the
   /// peak as it is, and keeps the plan with the lowest `score`. Panels of
-  /// `panelBytes` are the best for our own kernels, but cuBLAS may gain from
-  /// larger ones, or from the other cut.
+  /// `panelBytes` are the best for our own kernels, unless the arguments are
+  /// far larger, since each strip reads them again. cuBLAS may gain from larger
+  /// ones in any case, or from the other cut.
   void tryStrips(BlockPlan &current, ArrayRef<Operation *> firsts,
                  double panelBytes, function_ref<double(BlockPlan &)> score) {
     const Storage storage = current.storage;
     const StorageOverrides before = overrides;
     StorageOverrides best = before;
     double least = score(current);
+    double most =
+        target.hasCublas ? HUGE_VAL : getCallerBytes() / policy::kShrinkage;
     for (bool cutsInnermost : {false, true}) {
       double previous = HUGE_VAL;
       for (StripChoice choice = {panelBytes, cutsInnermost};;
@@ -282,7 +285,7 @@ private:
         double own = succeeded(cut) ? score(*cut) : HUGE_VAL;
         if (own < least)
           std::tie(current, best, least) = std::tie(*cut, overrides, own);
-        if (own >= previous || !target.hasCublas)
+        if (own >= previous || choice.panelBytes * policy::kGrowth > most)
           break;
         previous = own;
       }

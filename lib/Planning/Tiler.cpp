@@ -300,6 +300,18 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
               clampTile(axis, std::max(split.tiles[axis],
                                        group.axes[topK.getSlotAxis()].size));
       consider(split);
+      // Where the partial results are over their limit, the descent tends to
+      // take fewer chunks by way of huge tiles, from which no one step returns.
+      auto hasTooManyChunks = [&] {
+        std::optional<Tiling> own = evaluate(split);
+        return split.chunks > 2 && own &&
+               own->cost.partialBytes > limit.partialBytes;
+      };
+      if (!target.isGpu() && hasTooManyChunks()) {
+        while (hasTooManyChunks())
+          split.chunks /= 2;
+        consider(split);
+      }
     }
   }
   return best;

@@ -22,6 +22,11 @@
 // RUN: sed s/4096x/512x/g %t/rows.mlir | unmat-opt --unmat-stream 2>&1 | FileCheck %s --check-prefix=FEW
 // FEW: unmat.stream strips [128, 0, 0]
 
+// With long rows, 16 MiB hold so few that each strip would spend its time reading `w`.
+// RUN: sed 's/32768x/131072x/g; s/x256x/x4096x/g' %t/rows.mlir \
+// RUN:   | unmat-opt --unmat-stream=cpu=x86-64-v3 2>&1 | FileCheck %s --check-prefix=LONG
+// LONG: unmat.stream strips [{{(0, )?}}128, 0
+
 // The panel and the partial results keep within a budget, or there are no strips.
 // RUN: unmat-compile %t/rows.mlir --emit=plan --cpu=x86-64-v3 --budget=40MB | FileCheck %s --check-prefix=TIGHT
 // TIGHT: The workspace is {{(1[6-9]|2[0-3])\.[0-9]}} MB
