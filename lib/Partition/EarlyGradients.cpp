@@ -5,28 +5,35 @@
 #include "Linearity.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Policy.h"
+#include "llvm/ADT/SetOperations.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
 
-/// Users scale a loss to keep narrower gradients from underflowing, and `g(1)`
-/// would be computed without that scale.
-static bool isWide(Value value) {
-  return isa<Float32Type, Float64Type>(getElementTypeOrSelf(value));
+static bool holdsFloats(Value value) {
+  return isa<FloatType>(getElementTypeOrSelf(value));
 }
 
-/// The cotangent of the one scalar result, or null.
-static Value findLossCotangent(ArrayRef<Operation *> ops) {
-  SmallVector<Value> scalars;
-  for (Operation *op : ops)
-    if (is(op, HostTrait::Input) && is(op, HostTrait::Backward))
-      for (Value result : op->getResults())
-        if (auto type = dyn_cast<RankedTensorType>(result.getType());
-            type && type.getRank() == 0)
-          scalars.push_back(result);
-  return scalars.size() == 1 && isWide(scalars.front()) ? scalars.front()
-                                                        : nullptr;
+static bool isCotangent(Operation *op) {
+  return is(op, HostTrait::Input) && is(op, HostTrait::Backward);
+}
+
+static bool isLossCotangent(Operation *op) {
+  if (!isCotangent(op) || op->getNumResults() != 1)
+    return false;
+  auto type = dyn_cast<RankedTensorType>(op->getResultTypes().front());
+  return type && type.getRank() == 0 && holdsFloats(op->getResult(0));
+}
+
+static bool isCostlyProduct(const HostGraph &graph, Operation *op) {
+  return graph.isProduct(op) && graph.getFacts(op).terms > policy::kCheapTerms;
+}
+
+/// The bytes that forward keeps for a gradient. One of narrow floats is kept in
+/// `f32`, and rounded once it has been scaled.
+static double countKeptBytes(Operation *op) {
+  return std::max(countBytes(op), countElements(op) * sizeof(float));
 }
 
 /// The ops that are linear in `cotangent` and read no other cotangent. Those
@@ -36,7 +43,12 @@ static DenseSet<Operation *> findLinearOps(const HostGraph &graph,
                                            Value cotangent) {
   DenseSet<Operation *> linear;
   DenseMap<Value, Degree> degrees = {{cotangent, Degree::Linear}};
-  auto get = [&](Value value) { return degrees.lookup(value); };
+  // An input that is overwritten may differ between forward and backward.
+  DenseSet<Value> overwritten = graph.findOverwritten();
+  auto get = [&](Value value) {
+    return overwritten.contains(getBase(value)) ? Degree::Other
+                                                : degrees.lookup(value);
+  };
   for (Operation *op : graph.getOps()) {
     if (!is(op, HostTrait::Backward) || op == cotangent.getDefiningOp())
       continue;
@@ -46,7 +58,7 @@ static DenseSet<Operation *> findLinearOps(const HostGraph &graph,
     SmallVector<Degree> results(op->getNumResults(), isConstant && isMovable(op)
                                                          ? Degree::Constant
                                                          : Degree::Other);
-    if (graph.canTake(op) && llvm::all_of(op->getResults(), isWide) &&
+    if (graph.canTake(op) && llvm::all_of(op->getResults(), holdsFloats) &&
         llvm::none_of(op->getOperands(), [&](Value operand) {
           return get(operand) == Degree::Other;
         }))
@@ -76,16 +88,15 @@ static SmallVector<Operation *> findLargeSources(Operation *op) {
   });
 }
 
-void unmat::markEarlyGradients(const HostGraph &graph, double maxBytes) {
+/// Marks the gradients of the loss that `cotangent` belongs to, if that pays.
+/// Returns the bytes that forward then keeps.
+static double markGradients(const HostGraph &graph, Value cotangent,
+                            double maxBytes) {
   SmallVector<Operation *> ops = graph.getOps();
-  Value cotangent = findLossCotangent(ops);
-  if (!cotangent || llvm::none_of(ops, isLarge) ||
-      !graph.findOverwritten().empty())
-    return;
   DenseSet<Operation *> linear = findLinearOps(graph, cotangent);
   SmallVector<Operation *> moved;
   DenseSet<Operation *> freed, stillNeeded;
-  double keptBytes = 0, largest = 0;
+  double keptBytes = 0, keptElements = 0;
   for (Operation *op : ops) {
     if ((!is(op, HostTrait::Backward) && op != ops.back()) || isRecomputed(op))
       continue;
@@ -95,19 +106,95 @@ void unmat::markEarlyGradients(const HostGraph &graph, double maxBytes) {
     (moves ? freed : stillNeeded).insert_range(sources);
     if (moves) {
       moved.push_back(op);
-      keptBytes += countBytes(op);
+      keptBytes += countKeptBytes(op);
+      keptElements += countElements(op);
     }
   }
   // Nothing is saved unless every op that reads a value moves.
-  for (Operation *op : freed) {
-    if (stillNeeded.contains(op))
-      return;
-    largest = std::max(largest, countElements(op) < policy::kUncachedElements
-                                    ? 0
-                                    : countBytes(op));
+  if (llvm::set_intersects(freed, stillNeeded))
+    return 0;
+  // Early gradients stay in memory until backward. So they must be far smaller
+  // than a value that is cheap to compute again, and not far larger than a
+  // costly one.
+  auto isWorthKeeping = [&](Operation *op) {
+    double count = countElements(op);
+    return count >= policy::kUncachedElements &&
+           (isCostlyProduct(graph, op)
+                ? policy::kGrowth * count >= keptElements
+                : countBytes(op) >= policy::kGrowth * keptBytes);
+  };
+  if (keptBytes > maxBytes || llvm::none_of(freed, isWorthKeeping))
+    return 0;
+  for (Operation *op : moved)
+    setMarks(op, HostMark::Early);
+  return keptBytes;
+}
+
+void unmat::markEarlyGradients(const HostGraph &graph, double maxBytes) {
+  SmallVector<Operation *> ops = graph.getOps();
+  if (llvm::any_of(ops, isLarge))
+    for (Operation *op : llvm::make_filter_range(ops, isLossCotangent))
+      maxBytes -= markGradients(graph, op->getResult(0), maxBytes);
+}
+
+namespace {
+
+/// For each op that depends on cotangents, the one scalar cotangent that it
+/// depends on. It is null if there is another, or a product on the way.
+using Cotangents = DenseMap<Operation *, Operation *>;
+
+} // namespace
+
+static Cotangents traceCotangents(const HostGraph &graph) {
+  Cotangents cotangents;
+  for (Operation *op : graph.getOps()) {
+    if (isCotangent(op))
+      cotangents[op] = isLossCotangent(op) ? op : nullptr;
+    for (Operation *producer : getProducers(op)) {
+      auto found = cotangents.find(producer);
+      if (found == cotangents.end())
+        continue;
+      bool passes = !graph.isProduct(producer) && !hasOwnKernel(producer);
+      Operation *given = passes ? found->second : nullptr;
+      Operation *&own = cotangents.try_emplace(op, given).first->second;
+      own = own == given ? own : nullptr;
+    }
   }
-  // Early gradients stay in memory until backward.
-  if (largest >= policy::kGrowth * keptBytes && keptBytes <= maxBytes)
-    for (Operation *op : moved)
-      setMarks(op, HostMark::Early);
+  return cotangents;
+}
+
+static bool isLossProduct(const HostGraph &graph, Operation *product,
+                          const Cotangents &cotangents) {
+  // The product, the values of its size that follow it, and their readers.
+  SetVector<Operation *> reached;
+  reached.insert(product);
+  SetVector<Operation *> losses;
+  bool hasGradient = false;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Operation *op = reached[next];
+    bool isOpen = is(op, HostTrait::Composite) && !hasOwnKernel(op);
+    if (auto found = cotangents.find(op); found != cotangents.end())
+      losses.insert(found->second);
+    if ((!graph.canTake(op) && !isOpen) || losses.size() > 1 ||
+        losses.contains(nullptr))
+      return false;
+    if (op != product && graph.isProduct(op))
+      hasGradient = true;
+    else if (policy::kShrinkage * countElements(op) > countElements(product))
+      reached.insert_range(op->getUsers());
+  }
+  return hasGradient;
+}
+
+DenseSet<Operation *> unmat::findLossProducts(const HostGraph &graph) {
+  DenseSet<Operation *> products;
+  if (!GraphOp(graph.op).getJoint())
+    return products;
+  Cotangents cotangents = traceCotangents(graph);
+  for (Operation *op : graph.getOps())
+    if (!is(op, HostTrait::Backward) && isCostlyProduct(graph, op) &&
+        countElements(op) >= policy::kUncachedElements &&
+        isLossProduct(graph, op, cotangents))
+      products.insert(op);
+  return products;
 }

@@ -16,6 +16,12 @@ namespace mlir::unmat {
 /// most `maxBytes` together.
 void markEarlyGradients(const HostGraph &graph, double maxBytes);
 
+/// The costly products of forward whose gradients come from one scalar loss,
+/// with no other product between, as those of a classifier's logits do. Forward
+/// can take such gradients, so streaming the product does not compute it twice.
+/// It needs no marks, and also finds them once the gradients have been moved.
+DenseSet<Operation *> findLossProducts(const HostGraph &graph);
+
 } // namespace mlir::unmat
 
 #endif // UNMAT_LIB_PARTITION_EARLYGRADIENTS_H

@@ -2,8 +2,10 @@
 
 #include "unmat/Partition/Rematerialize.h"
 
+#include "EarlyGradients.h"
 #include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Cost.h"
+#include "unmat/Planning/MatrixProduct.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -76,10 +78,12 @@ private:
   bool isWorthOpening(Operation *op) const;
   HostMark findRequest(Operation *op) const;
   Recipe guessOpened(Value result) const;
+  bool widensForStreamingProducts(Operation *op) const;
 
   const HostGraph &graph;
   const StorageLimits &limits;
-  DenseSet<Operation *> reducedAway, reducedAwayLater, chainStarts;
+  DenseSet<Operation *> reducedAway, reducedAwayLater, chainStarts,
+      lossProducts;
   /// Inputs that may have changed by the time that a value is computed again.
   DenseSet<Value> unstable;
   DenseMap<Value, Recipe> recipes;
@@ -142,6 +146,8 @@ Marker::Marker(const HostGraph &graph, const StorageLimits &limits)
   }
   if (readsLate)
     unstable = graph.findOverwritten();
+  if (limits.allowsEarlyGradients)
+    lossProducts = findLossProducts(graph);
 }
 
 bool Marker::isForced(Operation *op) const {
@@ -155,6 +161,12 @@ bool Marker::isLargeByItself(Operation *op, const Recipe &recipe) const {
   double count = countElements(op), sources = recipe.countSourceElements();
   if (count < kCachedElements || recipe.depth > kMaxDepth)
     return false;
+  // The gradients, which forward then keeps, are as big as the sources.
+  if (lossProducts.contains(op) && kGrowth * count >= sources &&
+      sources * sizeof(float) <= limits.maxBytes &&
+      lowersPrice(2 * countBytes(op), recipe.countSourceBytes(),
+                  1 / kHostProductTime))
+    return true;
   if (hasGrown(count, sources)) {
     // The gradient of a look-up is as big as the table, which is stored anyway.
     if (facts.isScatter && is(op, HostTrait::Backward) &&
@@ -280,6 +292,24 @@ static bool isSmallPartOfLarge(Operation *op) {
          kGrowth * countElements(op) <= countElements(op->getOperand(0));
 }
 
+/// The other ops must have their marks.
+bool Marker::widensForStreamingProducts(Operation *op) const {
+  func::FuncOp function = graph.getFacts(op).function;
+  if (!function || !graph.getFacts(op).isPointwise || is(op, HostTrait::Kept) ||
+      limits.stored.contains(op) ||
+      llvm::any_of(op->getOperands(), [&](Value operand) {
+        return unstable.contains(getBase(operand));
+      }))
+    return false;
+  auto parts = function.getOps<CoreOp>();
+  if (!llvm::hasSingleElement(parts) || !getWidenedValue(*parts.begin()))
+    return false;
+  return llvm::all_of(graph.getReaders(op), [&](Operation *reader) {
+    return graph.isProduct(reader) &&
+           (isLarge(reader) || llvm::any_of(getProducers(reader), isLarge));
+  });
+}
+
 void Marker::run() {
   for (Operation *op : graph.getOps()) {
     setMarks(op, ~HostMark::None, false);
@@ -296,6 +326,9 @@ void Marker::run() {
           result, isGuessed ? guessOpened(result)
                             : recipe.value_or(Recipe::ofStored(result)));
   }
+  for (Operation *op : graph.getOps())
+    if (!isRecomputed(op) && widensForStreamingProducts(op))
+      setMarks(op, HostMark::Recomputed);
 }
 
 void unmat::markRecomputed(const HostGraph &graph,

@@ -55,11 +55,32 @@ def test_not_under_strict():
     assert regions(energy, *points(), strict=True) == [1, 1]
 
 
-def test_not_for_narrow_floats():
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_narrow_floats(dtype):
     options.take_everything = True
     with recorded_plans() as plans:
-        unmat.compile(energy)(*(t.requires_grad_() for t in points(torch.float16))).backward()
-    assert torch.ops.aten.exp.default in {node.target for node in plans[1].graph.nodes}
+        agree(energy, *points(dtype), using=unmat.compile(energy))
+    assert torch.ops.aten.exp.default not in {node.target for node in plans[1].graph.nodes}
+
+
+def test_each_of_two_losses_has_its_own():
+    def fn(x, y):
+        return energy(x, y), energy(2 * x, y + 1).double()
+
+    assert regions(fn, *points())[1] == 0
+
+
+def test_an_input_that_is_overwritten():
+    def fn(x, y, steps):
+        loss = energy(x, y) * steps.clone()
+        steps.add_(1)
+        return loss
+
+    x, y = points()
+    compiled, steps = unmat.compile(fn), [torch.tensor(3.0), torch.tensor(3.0)]
+    losses = [f(x.requires_grad_(), y, own) for f, own in zip((compiled, fn), steps, strict=True)]
+    torch.testing.assert_close(*(torch.autograd.grad(loss, x) for loss in losses))
+    assert steps[0] == 4
 
 
 class Clip(torch.autograd.Function):
@@ -77,8 +98,9 @@ class Clip(torch.autograd.Function):
     [
         lambda x, y: Clip.apply((-squared_distances(x, y)).exp()).sum(),
         lambda x, y: (energy(x, y), (-squared_distances(x, y)).exp().sum(0)),
+        lambda x, y: ((d := squared_distances(x, y)).neg().logsumexp(1).mean(), d.sqrt().mean()),
     ],
-    ids=["backward is not linear", "there is a second cotangent"],
+    ids=["backward is not linear", "there is a second cotangent", "two losses share a value"],
 )
 def test_a_sweep_stays_in_backward(fn):
     assert regions(fn, *points())[1] == 1

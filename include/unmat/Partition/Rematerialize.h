@@ -22,8 +22,15 @@
 //   1024    768     50257     196 MiB  150 MiB  recomputed
 //   4096    4096    128256    2 GiB    2 GiB    recomputed, if reduced away
 //
+// The logits of a scalar loss are not computed twice, because forward takes
+// their gradients (see EarlyGradients.h). So 4/3 gives way to the host's lead
+// in products, and `B` counts twice. They are large from about
+//
+//   B > (256 MiB + S) / 11,  if also  B > S / 4.
+//
 // Views, and values that are made only from positions and constants, are also
-// recomputed, since that costs nothing.
+// recomputed, since that costs nothing. So is the conversion to a wider type of
+// what only streaming products read, since they convert as they load.
 //
 //===----------------------------------------------------------------------===//
 
@@ -44,6 +51,8 @@ struct StorageLimits {
   DenseSet<Operation *> stored = {};
   /// The most ops in a row that are recomputed.
   unsigned maxSteps = UINT_MAX;
+  /// Whether forward may take the gradients of a scalar loss.
+  bool allowsEarlyGradients = false;
 };
 
 /// Sets the marks `recomputed` and `large`, and the requests `open`, `inspect`
