@@ -6,7 +6,8 @@ import torch.nn.functional as F
 import unmat
 from compiled import fresh_compiler  # noqa: F401
 from recording import recorded_plans
-from stress import M, N, agree, rand, squared_distances
+from stress import M, N, agree, rand, shares_memory, squared_distances
+from torch.utils.checkpoint import checkpoint
 from unmat._torch import options
 
 
@@ -49,6 +50,32 @@ def test_each_backward_has_its_own_cotangent():
             grads = [torch.autograd.grad(scale * x, (h, w), retain_graph=True) for x in losses]
             torch.testing.assert_close(*grads)
     assert torch.ops.aten.mm.default not in {node.target for node in plans[1].graph.nodes}
+
+
+def test_only_the_last_backward_scales_in_place():
+    x, y = points()
+    (want,) = torch.autograd.grad(energy(x.requires_grad_(), y), x)
+    loss = unmat.compile(energy)(x, y)
+    (saved,) = (tensor for tensor in loss.grad_fn.saved_tensors if tensor.numel() == x.numel())
+    for scale, is_last in ((3.0, False), (5.0, False), (7.0, True)):
+        (got,) = torch.autograd.grad(scale * loss, x, retain_graph=not is_last)
+        torch.testing.assert_close(got, scale * want)
+        assert shares_memory(got, saved) == is_last
+
+
+def test_batched_cotangents():
+    x, y = points()
+    losses = unmat.compile(energy)(x.requires_grad_(), y), energy(x, y)
+    scales = torch.tensor([2.0, -3.0])
+    grads = [torch.autograd.grad(loss, x, scales, is_grads_batched=True) for loss in losses]
+    torch.testing.assert_close(*grads)
+
+
+def test_a_checkpoint_around_it():
+    def step(fn):
+        return lambda x, y: checkpoint(fn, x, y, use_reentrant=False) * 3
+
+    agree(step(energy), *points(), using=step(unmat.compile(energy)))
 
 
 def test_not_under_strict():

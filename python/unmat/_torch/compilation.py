@@ -25,6 +25,7 @@ from .partition.settle import settle
 from .partition.tf32 import agree_on_tf32
 from .partition.transfers import move_operands_to_gpus
 from .rewrites.early_gradients import with_early_gradients
+from .rewrites.scaling_in_place import scale_in_place
 from .runtime.fallback import Fallback, is_fault
 from .runtime.linked_graph import boxed_function, refusing_double_backward
 from .runtime.linker import Linker
@@ -290,7 +291,8 @@ class Compilation:
 
     def _link(self, module: fx.GraphModule, plan: Plan, example_inputs: Any) -> Any:
         """A function that runs the steps of `plan` in eager, with one call for each region."""
-        return boxed_function(fx.GraphModule(module, self._link_steps(plan)), example_inputs)
+        graph = scale_in_place(self._link_steps(plan))
+        return boxed_function(fx.GraphModule(module, graph), example_inputs)
 
 
 def ends_at_break(module: fx.GraphModule) -> str | None:

@@ -19,6 +19,7 @@ from ..graph import rewriting
 from ..graph.halves import forward_nodes, is_cotangent
 from ..graph.marks import is_large, marked
 from ..graph.nodes import aten, is_pure, leave_to_eager, mutates, tensors
+from .scaling_in_place import SCALES_GRADIENT
 
 _WIDE_TYPES = (torch.float32, torch.float64)
 _NARROW_TYPES = (torch.float16, torch.bfloat16)
@@ -125,6 +126,7 @@ def _move(gradients: list[fx.Node], cotangent: fx.Node) -> None:
     copies = _copy_to_forward(gradients, cotangent)
     for node in gradients:
         scaled = rewriting.insert_call(node, node, aten.mul.Tensor, copies[node], cotangent)
+        scaled.meta[SCALES_GRADIENT] = True
         node.replace_all_uses_with(_convert(scaled, _dtype(node), node, node))
 
 
