@@ -16,7 +16,7 @@ void Half::copyMarks() const {
 
 /// The graph that has `inputs`, runs `ops`, and yields `outputs`.
 static Half extract(GraphOp whole, ArrayRef<Value> inputs,
-                    SmallVector<Operation *> ops, ValueRange outputs,
+                    ArrayRef<Operation *> ops, ValueRange outputs,
                     unsigned numResults) {
   Half half;
   half.graph = whole.cloneWithoutRegions();
@@ -34,8 +34,9 @@ static Half extract(GraphOp whole, ArrayRef<Value> inputs,
     mapping.map(value, input.getResult(0));
     half.originals[input] = original;
   }
-  sortInOrder(ops);
-  for (Operation *op : ops) {
+  SmallVector<Operation *> sorted(ops);
+  sortInOrder(sorted);
+  for (Operation *op : sorted) {
     auto copy = cast<HostOp>(builder.clone(*op, mapping));
     copy.setTraits(bitEnumClear(copy.getTraits(), HostTrait::Backward));
     half.originals[copy] = op;
@@ -71,8 +72,10 @@ static Needs findNeeds(const HostGraph &graph, ValueRange outputs,
     if (isa<HostOp>(op) && !isMovable(op) &&
         is(op, HostTrait::Backward) == isBackward)
       needs.ops.insert(op);
-  for (size_t next = 0; next < needs.ops.size(); ++next)
-    llvm::for_each(needs.ops[next]->getOperands(), need);
+  // The list grows as it is read.
+  size_t next = 0;
+  while (next < needs.ops.size())
+    llvm::for_each(needs.ops[next++]->getOperands(), need);
   return needs;
 }
 

@@ -17,7 +17,9 @@ void unmat::markPinned(const HostGraph &graph) {
   };
   SmallVector<Operation *> ops = graph.getOps();
   Operation *terminator = ops.pop_back_val();
-  if (GraphOp whole = graph.op; whole.getPassedOn())
+  auto isShared = [](Operation *op) { return is(op, HostTrait::Shared); };
+  if (GraphOp whole = graph.op;
+      whole.getPassedOn() || llvm::any_of(ops, isShared))
     for (Value result :
          terminator->getOperands().take_front(whole.getNumResults()))
       raise(result, Sensitivity::Direct);
@@ -31,7 +33,8 @@ void unmat::markPinned(const HostGraph &graph) {
     SmallVector<Value> operands = getTensorOperands(op);
     SmallVector<Sensitivity> own(operands.size(), all);
     if (graph.canTake(op)) {
-      bool mayRepeat = isRecomputed(op) || is(op, HostTrait::Checkpoint);
+      bool mayRepeat =
+          isRecomputed(op) || is(op, HostTrait::Checkpoint) || isShared(op);
       auto trace = [&](ArrayRef<Sensitivity> given) {
         return graph.definitions.trace(cast<HostOp>(op), given, mayRepeat);
       };
@@ -67,9 +70,10 @@ bool Repetitions::mark(const HostGraph &graph) const {
   bool mustChange = false;
   for (Operation *op : graph.getOps()) {
     bool isOnHost = onHost.contains(op);
+    unsigned copies = regions.lookup(op) + (isOnHost ? 1 : 0) +
+                      (is(op, HostTrait::Shared) ? 1 : 0);
     if (!isMarked(op, HostMark::Pinned | HostMark::Repeated) ||
-        !graph.canTake(op) || isView(op) ||
-        regions.lookup(op) + (isOnHost ? 1 : 0) < 2)
+        !graph.canTake(op) || isView(op) || copies < 2)
       continue;
     setMarks(op, HostMark::Repeated);
     if (isOnHost && graph.getFacts(op).mayDiffer &&

@@ -64,6 +64,7 @@ def Unmat_HostOp : Unmat_Op<"host", [HasParent<"GraphOp">,
     | `checkpoint` | The user asks that backward compute it again. |
     | `smooth` | It is opaque, but its results never jump at the last bits of its operands. |
     | `exact` | It must be compiled, with the terms of its sum in their fixed order. |
+    | `shared` | Another graph computes it too, and may compare it with this graph's results. |
     | `composite` | The front end can replace it by simpler ops. |
     | `tuned` | The host's kernel is far faster than those simpler ops, as for a convolution. |
     | `streaming` | The host's kernel is as fast as they are, and stores nothing large. |

@@ -119,7 +119,8 @@ def Unmat_HostTrait : I32BitEnum<"HostTrait", "What a front end says of a host's
   I32BitEnumCaseBit<"Tuned", 12, "tuned">,
   I32BitEnumCaseBit<"Streaming", 13, "streaming">,
   I32BitEnumCaseBit<"Hiding", 14, "hiding">,
-  I32BitEnumCaseBit<"Needed", 15, "needed">
+  I32BitEnumCaseBit<"Needed", 15, "needed">,
+  I32BitEnumCaseBit<"Shared", 16, "shared">
 ]> {
   let cppNamespace = "::mlir::unmat";
   let separator = ", ";

@@ -2,47 +2,28 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from torch import fx
-from torch._dynamo.utils import counters
 
-from .._errors import Error, FallbackWarning, InputError
-from .capture.data_dependent import remove_data_dependence
-from .compilation import Compilation, ends_at_break
+from .._errors import InputError
+from .compile_graph import compile_graph, refusing
+from .ddp import keep_large_values_whole
+from .deferred.bypasses import close_bypasses
+from .deferred.frames import note_growth, stream_in_frames
+from .deferred.graphs import Deferral
 from .options import Options
-from .runtime.fallback import Fallback, is_fault
-from .runtime.original_graph import OriginalGraph
 
 
-def _compile(module: fx.GraphModule, example_inputs: Sequence[Any], given: Options) -> Any:
-    fallback = Fallback(has_budget=given.budget is not None)
-    original = OriginalGraph(module, fallback)
-    traced_before = counters["aot_autograd"]["total"]
-    try:
-        remove_data_dependence(module)
-        compilation = Compilation(given, ends_at_break(module), fallback)
-        compiled = compilation.run(module, example_inputs)
-        if compilation.is_all_eager and original.is_small():
-            return original.function
-        return original.wrap(compiled)
-    except Exception as error:
-        # DistributedDataParallel reads this counter to learn whether AOTAutograd made the function
-        # that it gets, so a failed attempt must not count.
-        counters["aot_autograd"]["total"] = traced_before
-        if not is_fault(error):
-            raise
-        original.report_fallback(error)
-        return original.function
-
-
-def _refusing(refusal: Exception) -> Callable[..., NoReturn]:
-    def refuse(*_: Any) -> NoReturn:
-        raise copy.copy(refusal) from refusal.__cause__
-
-    return refuse
+def _parse(
+    options: Mapping[str, Any] | None = None, mode: str | None = None, name: Any = None
+) -> Options:
+    if isinstance(options, Options):  # From `unmat.explain`.
+        return options
+    if mode is not None:
+        raise InputError(f"unmat: error: unknown mode {mode!r}; use the options instead")
+    return Options.parse(options or {})
 
 
 def backend(
@@ -54,9 +35,20 @@ def backend(
     name: str | None = None,
 ) -> Any:
     try:
-        if mode is not None:
-            raise InputError(f"unmat: error: unknown mode {mode!r}; use the options instead")
-        return _compile(module, example_inputs, Options.parse(options or {}))
-    except (Error, FallbackWarning) as error:
-        # Dynamo would wrap an exception from here in its own, or hide it and run in eager.
-        return _refusing(error)
+        given = _parse(options, mode)
+    except InputError as error:
+        return refusing(error)
+    note_growth(module.graph)
+    return compile_graph(module, example_inputs, given, Deferral)
+
+
+def _options_of(compiler: Any) -> Options | None:
+    """The options with which the wrapper of `torch.compile` calls `backend`, if it calls that."""
+    if getattr(compiler, "compiler_fn", compiler) is not backend:
+        return None
+    return _parse(**getattr(compiler, "kwargs", {}))
+
+
+keep_large_values_whole(backend)
+stream_in_frames(_options_of)
+close_bypasses()

@@ -7,7 +7,7 @@ integer divisor of zero.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -69,6 +69,14 @@ def _may_raise(node: fx.Node) -> bool:
         return holds_integers(node) and (holds_integers(divisor) or divisor == 0)
     operands = node.args[:1] if name == "embedding" else node.args[1:]
     return name in _INDEXING and any(map(holds_integers, tree_leaves((operands, node.kwargs))))
+
+
+def may_refuse_data(name: str, tensors: Sequence[Tensor]) -> bool:
+    """Whether the ATen op `name` raises for some data in its operands `tensors`."""
+    name = name.strip("_").removesuffix("_forward").removesuffix("_impl")
+    if name in DIVISIONS:
+        return all(map(holds_integers, tensors))
+    return name in (*_INDEXING, "index") and any(map(holds_integers, tensors[1:]))
 
 
 def _changed_by(node: fx.Node) -> list[fx.Node]:

@@ -7,13 +7,19 @@ from __future__ import annotations
 
 from torch import fx
 
-from ..importer import PIN
+from ..importer import PIN, is_backward
 
 _MARKS = "unmat_marks"
 #: A key of `meta` for the trait `exact`.
 EXACT = "unmat_exact"
 #: A key of `meta` for a node of backward whose operands eager would not have saved.
 ADDED_READ = "unmat_added_read"
+#: The annotation, in `meta["custom"]`, for the trait `shared`. AOTAutograd passes it on.
+SHARED = {"unmat_shared": True}
+
+
+def is_shared(node: fx.Node) -> bool:
+    return SHARED.keys() <= node.meta.get("custom", {}).keys() and not is_backward(node)
 
 
 def marks_of(node: fx.Node) -> frozenset[str]:

@@ -27,7 +27,7 @@ class _Verdict(NamedTuple):
 
 def _lower_alone(node: fx.Node, hints: Hints) -> str:
     builder = Builder(hints, lambda size: "%size" if size.is_Symbol else None)
-    arguments = {}
+    arguments: dict[fx.Node, Value] = {}
     for read in node.all_input_nodes:
         if isinstance(fake := read.meta.get("val"), torch.Tensor) and not fake.is_nested:
             name = f"%input{len(arguments)}"

@@ -44,7 +44,8 @@ def _is_users(size: torch.SymInt) -> bool:
     )
 
 
-def _limit(size: Any, bound: int) -> None:
+def limit(size: Any, bound: int) -> None:
+    """Guards that `size` stays within `bound`, unless it has a bound already."""
     if isinstance(size, torch.SymInt) and _upper_bound(size) is None:
         bool(size <= bound)  # Asking adds the guard.
 
@@ -59,7 +60,7 @@ def guard_growth(graph: fx.Graph) -> None:
         count = tensors(node)[0].numel()
         sources = [tensors(read)[0].numel() for read in tensor_inputs(node)]
         if not any(statically_known_true(count <= _FREE_GROWTH * other) for other in sources):
-            _limit(count, max(_FREE_GROWTH * elements(node), _FREE_ELEMENTS))
+            limit(count, max(_FREE_GROWTH * elements(node), _FREE_ELEMENTS))
 
 
 def _scaled(size: torch.SymInt, factor: float) -> int:

@@ -15,7 +15,7 @@ from torch._functorch import partitioners
 from torch.utils.checkpoint import CheckpointPolicy
 
 from ..graph.halves import forward_nodes
-from ..graph.marks import EXACT, marks_of
+from ..graph.marks import EXACT, is_shared, marks_of
 from ..graph.nodes import (
     aten,
     can_take,
@@ -111,6 +111,8 @@ def _traits(node: fx.Node, strict: bool) -> Iterator[str]:
         yield "checkpoint"
     if node.meta.get(EXACT) and can_take(node):
         yield "exact"
+    if is_shared(node):
+        yield "shared"
     yield from composite_traits(node, strict)
 
 

@@ -42,6 +42,10 @@ class OriginalGraph:
         module = fx.GraphModule(self._module, self._graph)
         return with_lines(module, module.forward)
 
+    def of_edited(self, module: fx.GraphModule) -> Callable[..., Any]:
+        """The same for `module` as it is now."""
+        return OriginalGraph(module, self._fallback).function
+
     def is_small(self) -> bool:
         """Whether every tensor in the graph is small, including those that nothing reads."""
         values = tree_leaves([node.meta.get("example_value") for node in self._graph.nodes])

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import fx
@@ -21,7 +21,7 @@ from .bin_counts import fix_bin_counts
 from .numbers import python_error
 from .rewriting import depends_on_data, example, make_dense
 
-__all__ = ["python_error", "remove_data_dependence"]
+__all__ = ["could_capture", "python_error", "remove_data_dependence", "start_capturing"]
 
 #: Dynamo's reasons for the graph breaks that go away if it captures data-dependent ops.
 _REASONS = ("Dynamic shape operator", "Tensor.item()")
@@ -53,12 +53,17 @@ def _finish(_: Any) -> None:
     torch._dynamo.callback_handler.remove_end_callback(_finish)
 
 
-def _retrace_capturing() -> NoReturn:
+def could_capture(reason: str) -> bool:
+    """Whether a graph break with this `reason` goes away after `start_capturing`."""
+    return any(words in reason for words in _REASONS)
+
+
+def start_capturing() -> None:
+    """Makes Dynamo capture data-dependent ops, until it finishes a frame."""
     torch._dynamo.callback_handler.register_end_callback(_finish)
     _state.has_tried, _state.capture = True, contextlib.ExitStack()
     settings = {"capture_dynamic_output_shape_ops": True, "capture_scalar_outputs": True}
     _state.capture.enter_context(torch._dynamo.config.patch(settings))
-    raise _Retrace(restart_reason="a large value would cross a graph break")
 
 
 def _elements(node: Any) -> int:
@@ -70,7 +75,7 @@ def _breaks_at_large_value(module: fx.GraphModule) -> bool:
     reason = getattr(getattr(module, "compile_subgraph_reason", None), "reason", "")
     inputs = max(map(_elements, module.graph.find_nodes(op="placeholder")), default=0)
     outputs = max(map(_elements, tree_leaves(module.graph.output_node().args)), default=0)
-    return any(words in reason for words in _REASONS) and outputs >= max(MIN_ELEMENTS, 2 * inputs)
+    return could_capture(reason) and outputs >= max(MIN_ELEMENTS, 2 * inputs)
 
 
 def remove_data_dependence(module: fx.GraphModule) -> None:
@@ -81,4 +86,5 @@ def remove_data_dependence(module: fx.GraphModule) -> None:
         _stop_capturing()
         raise _Retrace(restart_reason="the size of a value depends on data")
     if not _state.has_tried and _breaks_at_large_value(module):
-        _retrace_capturing()
+        start_capturing()
+        raise _Retrace(restart_reason="a large value would cross a graph break")

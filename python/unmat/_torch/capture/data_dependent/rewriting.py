@@ -291,9 +291,13 @@ def make_dense(module: fx.GraphModule) -> bool:
         # Not every op that takes a number takes a tensor in its place.
         with mode, torch.no_grad():
             inputs = tree_map_only(torch.Tensor, torch.detach, inputs)
-            if _signature(fx.Interpreter(module, graph=graph).run(*inputs)) != _signature(results):
+            rerun = fx.Interpreter(module, garbage_collect_values=False, graph=graph)
+            if _signature(rerun.run(*inputs)) != _signature(results):
                 return False
     except (NotDenseError, RuntimeError, TypeError):
         return False
+    for node, fake in rerun.env.items():
+        if node.op != "placeholder":
+            node.meta["example_value"] = fake
     module.graph = graph
     return True

@@ -1,0 +1,91 @@
+"""Compiles one of Dynamo's graphs, or leaves it to eager PyTorch after a fault."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, Protocol
+
+from torch import fx
+from torch._dynamo.utils import counters
+
+from .._errors import Error, FallbackWarning
+from .capture.data_dependent import remove_data_dependence
+from .compilation import Compilation, ends_at_break
+from .options import Options
+from .report import findings, journal
+from .runtime.fallback import Fallback, is_fault
+from .runtime.original_graph import OriginalGraph
+
+
+class Edit(Protocol):
+    """A change to the inputs and results of a graph, and the wrapper that hides it."""
+
+    examples: Sequence[Any]
+
+    def __init__(
+        self,
+        module: fx.GraphModule,
+        examples: Sequence[Any],
+        given: Options,
+        original: OriginalGraph,
+    ) -> None: ...
+
+    @property
+    def has_edited(self) -> bool: ...
+
+    def wrap(
+        self, compiled: Callable[..., Any], compilation: Compilation
+    ) -> Callable[..., Any]: ...
+
+
+def _compile(
+    module: fx.GraphModule, examples: Sequence[Any], given: Options, editor: type[Edit] | None
+) -> Any:
+    fallback = Fallback(has_budget=given.budget is not None)
+    original = OriginalGraph(module, fallback)
+    traced_before = counters["aot_autograd"]["total"]
+    try:
+        remove_data_dependence(module)
+        edit = editor(module, examples, given, original) if editor else None
+        only_plans = given.observer is not None
+        compilation = Compilation(given, ends_at_break(module), fallback, only_plans=only_plans)
+        compiled = compilation.run(module, edit.examples if edit else examples)
+        if compilation.is_all_eager and original.is_small() and not (edit and edit.has_edited):
+            function = original.function
+        else:
+            function = original.wrap(edit.wrap(compiled, compilation) if edit else compiled)
+        if compilation.plans:
+            journal.current().graphs.append(findings.graph_of(compilation, editor is None))
+            if only_plans:
+                given.observer.note_compilation(compilation)
+        return function
+    except Exception as error:
+        # DistributedDataParallel reads this counter to learn whether AOTAutograd made the function
+        # that it gets, so a failed attempt must not count.
+        counters["aot_autograd"]["total"] = traced_before
+        if not is_fault(error):
+            raise
+        original.report_fallback(error)
+        return original.function
+
+
+def refusing(refusal: Exception) -> Callable[..., NoReturn]:
+    """Dynamo would wrap an exception from a backend in its own, or hide it and run in eager."""
+
+    def refuse(*_: Any) -> NoReturn:
+        raise copy.copy(refusal) from refusal.__cause__
+
+    return refuse
+
+
+def compile_graph(
+    module: fx.GraphModule,
+    examples: Sequence[Any],
+    given: Options,
+    editor: type[Edit] | None = None,
+) -> Any:
+    try:
+        return _compile(module, examples, given, editor)
+    except (Error, FallbackWarning) as error:
+        return refusing(error)

@@ -1,0 +1,170 @@
+"""Keeps autograd's graph as eager would have it, although readers skip the deferred value.
+
+A reader of `d = recipe(x)` is compiled as a function of `x`, so its gradient goes straight to `x`.
+But the user may yet ask for the gradient of `d`, or put a hook on it. Either builds `d` first. So
+the reader's node has an edge to `d` as well, and if `d` has been built by the time of backward, the
+reader runs again in eager, and its gradient takes that edge.
+
+Nothing here may hold a `Value`, which holds these nodes: no collector sees through autograd.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import Function
+from torch.autograd.graph import get_gradient_edge
+
+from .calls import Layout
+from .recipes import Intercept
+
+
+@dataclass(eq=False)
+class Exposure:
+    """What has happened to one deferred value that needs a gradient."""
+
+    is_built: bool = False
+    has_reader: bool = False
+
+
+@dataclass(frozen=True)
+class Reader:
+    compiled: Callable[..., Sequence[Any]]
+    #: The same in eager. It passes each deferred value through the `Intercept`.
+    eager: Callable[[Sequence[Any], Intercept], Sequence[Any]]
+    #: For each deferred value that needs a gradient, by its number.
+    exposures: Mapping[int, Exposure]
+    #: The positions of the inputs that it overwrites. They need no gradients.
+    written: frozenset[int] = field(default_factory=frozenset)
+
+
+class Standing(Function):  # type: ignore[misc]
+    """Gives `make()` the place of `edge` in autograd's graph."""
+
+    @staticmethod
+    def forward(ctx: Any, edge: Tensor, make: Callable[[], Tensor]) -> Tensor:
+        ctx.set_materialize_grads(False)
+        return make()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor | None) -> tuple[Tensor | None, None]:
+        return gradient, None
+
+
+def stand_for(edge: Tensor | None, make: Callable[[], Tensor]) -> Tensor:
+    if edge is None:
+        return make()
+    with torch.enable_grad():
+        return Standing.apply(edge, make)
+
+
+def needs_gradient(x: Any) -> bool:
+    return isinstance(x, Tensor) and bool(x.requires_grad)
+
+
+def _run_compiled(reader: Reader, inputs: Sequence[Any]) -> tuple[Sequence[Any], Any]:
+    """The results, and the two ends of the graph that differentiates them."""
+    own = [x.detach().requires_grad_() if needs_gradient(x) else x for x in inputs]
+    with torch.enable_grad():
+        results = reader.compiled(*own)
+        ends = [
+            [get_gradient_edge(x) if needs_gradient(x) else None for x in xs]
+            for xs in (results, own)
+        ]
+    return results, ends
+
+
+def _run_eager(reader: Reader, inputs: Sequence[Any], edges: Sequence[Tensor]) -> Any:
+    """The two ends of a graph that stops at the values that have been built."""
+    places = {number: place for place, number in enumerate(reader.exposures)}
+    stops: list[Tensor | None] = [None] * len(edges)
+
+    def intercept(number: int, value: Tensor) -> Tensor:
+        if number not in places or not reader.exposures[number].is_built:
+            return value
+        stop = stops[places[number]] = stand_for(edges[places[number]], value.detach)
+        with torch.enable_grad():
+            return stop.clone()
+
+    own = [stand_for(x, x.detach) if needs_gradient(x) else x for x in inputs]
+    own = [x.clone() if position in reader.written else x for position, x in enumerate(own)]
+    results = reader.eager(own, intercept)
+    return [[x if needs_gradient(x) else None for x in xs] for xs in (results, (*own, *stops))]
+
+
+class _Read(Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, reader: Reader, hollow: Layout | None, *operands: Any) -> Any:
+        ctx.set_materialize_grads(False)
+        ctx.reader, ctx.ends = reader, None
+        ctx.numbers = [None if isinstance(x, Tensor) else x for x in operands]
+        kept = [x.clone() if i in reader.written else x for i, x in enumerate(operands)]
+        ctx.save_for_backward(*[x if isinstance(x, Tensor) else None for x in kept])
+        if hollow is not None:
+            return (hollow.hollow(),)
+        results, ctx.ends = _run_compiled(reader, operands[: len(operands) - len(reader.exposures)])
+        outputs = [x.detach() if isinstance(x, Tensor) else x for x in results]
+        pairs = zip(outputs, ctx.ends[0], strict=True)
+        ctx.mark_non_differentiable(*[x for x, end in pairs if isinstance(x, Tensor) and not end])
+        return tuple(outputs)
+
+    @staticmethod
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def backward(ctx: Any, *cotangents: Tensor | None) -> Any:
+        reader, ends = ctx.reader, ctx.ends
+        keeps_graph = torch._C._autograd._get_current_graph_task_keep_graph()
+        gradients: list[Tensor | None] = [None] * len(ctx.numbers)
+        if not keeps_graph:
+            ctx.ends = None
+        if all(cotangent is None for cotangent in cotangents):
+            return None, None, *gradients
+
+        # Only eager's backward can be differentiated again.
+        is_eager = torch.is_grad_enabled() or any(e.is_built for e in reader.exposures.values())
+        if is_eager or ends is None:
+            pairs = zip(ctx.saved_tensors, ctx.numbers, strict=True)
+            operands = [number if tensor is None else tensor for tensor, number in pairs]
+            count = len(operands) - len(reader.exposures)
+            if is_eager:
+                ends = _run_eager(reader, operands[:count], operands[count:])
+            else:
+                ends = _run_compiled(reader, operands[:count])[1]
+        given = [
+            (end, cotangent)
+            for end, cotangent in zip(ends[0], cotangents, strict=True)
+            if end is not None and cotangent is not None
+        ]
+        wanted = {position: end for position, end in enumerate(ends[1]) if end is not None}
+        if given and wanted:
+            found = torch.autograd.grad(
+                [end for end, _ in given],
+                list(wanted.values()),
+                [cotangent for _, cotangent in given],
+                retain_graph=keeps_graph,
+                create_graph=torch.is_grad_enabled(),
+                allow_unused=True,
+            )
+            for position, gradient in zip(wanted, found, strict=True):
+                gradients[position] = gradient
+        return None, None, *gradients
+
+
+def read(reader: Reader, inputs: Sequence[Any], edges: Sequence[Tensor]) -> Sequence[Any]:
+    """`reader.compiled(*inputs)`. `edges` stand for the values of `reader.exposures`."""
+    for exposure in reader.exposures.values():
+        exposure.has_reader = True
+    with torch.enable_grad():
+        results: Sequence[Any] = _Read.apply(reader, None, *inputs, *edges)
+    return results
+
+
+def make_anchor(
+    reader: Reader, layout: Layout, inputs: Sequence[Any], edges: Sequence[Tensor]
+) -> Tensor:
+    """A tensor with the gradient of the reader's one result, but without its data."""
+    with torch.enable_grad():
+        return _Read.apply(reader, layout, *inputs, *edges)[0]
