@@ -14,7 +14,7 @@ from stress import agree, attend, xyv
 from torch._dynamo import exc
 from torch._subclasses.fake_tensor import UnsupportedOperatorException
 from unmat import _binding, _executors
-from unmat._torch import backend, compilation
+from unmat._torch import backend, compilation, compile_graph
 from unmat._torch.graph import rewriting
 from unmat._torch.importer.registry import LOWERINGS
 from unmat._torch.partition import answer, guards
@@ -23,7 +23,7 @@ from unmat._torch.runtime import region
 Compilation = compilation.Compilation
 #: From tracing to the first call of a region. The first of these have edited the graph by then.
 STAGES = [
-    (backend, "remove_data_dependence"),
+    (compile_graph, "remove_data_dependence"),
     (compilation, "keep_eager_errors"),
     (rewriting, "inline"),
     (compilation, "settle"),
@@ -101,7 +101,7 @@ def test_a_graph_that_is_broken_halfway_runs_as_written(monkeypatch):
         module.recompile()
         raise KeyError("no luck")
 
-    monkeypatch.setattr(backend, "remove_data_dependence", spoil)
+    monkeypatch.setattr(compile_graph, "remove_data_dependence", spoil)
     assert len(fallbacks_of(lambda: agree(attend, *small()))) == 1
 
 

@@ -14,6 +14,7 @@ from types import ModuleType
 import field_sizes
 import report
 import tables
+import whole
 from catalog import FULL_ROWS, ROOT, Benchmark, mlir_benchmarks
 from catalog_torch import CORE, torch_benchmarks
 from cell import CellError, Settings
@@ -185,6 +186,8 @@ def run(benchmarks: list[Benchmark], options: argparse.Namespace) -> bool:
 
 def main() -> None:
     options = make_parser().parse_args()
+    if any(name.partition("/")[0] == "whole" for name in options.names):
+        sys.exit(not whole.run_all(options.names, make_settings(options)))
     known = torch_benchmarks(options.small) + mlir_benchmarks(options.rows)
     benchmarks = choose_benchmarks(options.names or ["core"], known)
     if options.list:

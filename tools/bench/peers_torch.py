@@ -21,7 +21,10 @@ def step(function: Function, arguments: list[Tensor], train: bool) -> Call:
 
     def forward() -> list[Tensor]:
         results = function(*arguments)
-        return list(results) if isinstance(results, tuple) else [results]
+        tensors = list(results) if isinstance(results, tuple) else [results]
+        for tensor in tensors:
+            tensor.data_ptr()  # unmat would defer a large result, and the peers build theirs.
+        return tensors
 
     if not train:
         return forward

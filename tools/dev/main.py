@@ -66,7 +66,8 @@ def main() -> int:
     if options.command == "bench":
         # The peers take gigabytes, so they stay out of .venv.
         chosen = os.environ.get("UNMAT_BENCH_PYTHON")
-        return run_tool(chosen or ensure_packages("bench", TOOLCHAIN / "bench"), "bench", rest)
+        group = "whole" if any(name.startswith("whole") for name in rest) else "bench"
+        return run_tool(chosen or ensure_packages(group, TOOLCHAIN / "bench"), "bench", rest)
     return 0
 
 

@@ -21,7 +21,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.autograd import forward_ad
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
-from ..._errors import FallbackWarning
+from ..._errors import BudgetError, FallbackWarning
 from ..options import Options
 from ..partition.saved_copies import snapshot
 from ..rewrites.nonzero_writes import counted_nonzero
@@ -264,7 +264,10 @@ class _Operation:
             return NotImplemented
         if is_new and memory.compiled > _MAX_COMPILED and large.bytes <= STORABLE_BYTES:
             return NotImplemented
-        results = flat.run(self._site, any(r.layout.requires_grad for r in effect.results))
+        try:
+            results = flat.run(self._site, any(r.layout.requires_grad for r in effect.results))
+        except BudgetError:  # Building a result is within any budget.
+            return NotImplemented
         note_read([alias.value for alias in self._aliases])
         return effect.pack(results)
 
