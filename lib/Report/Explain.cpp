@@ -122,16 +122,17 @@ static LogicalResult measureWritten(Program &program, func::FuncOp plan,
   return success();
 }
 
-/// An intermediate is large beside the largest, or by the planner's standard.
-/// A view that takes no memory before or after is so only if it broadcasts.
+/// An intermediate is large beside the largest tensor, which may be an input or
+/// a result, or by the planner's standard. A view that takes no memory before
+/// or after is so only if it broadcasts.
 static void markLarge(Report &report) {
-  constexpr double kShareOfLargest = 0.001;
+  constexpr double kShareOfLargest = 0.01;
   auto intermediates =
       llvm::make_filter_range(report.tensors, [](const Report::Tensor &tensor) {
         return tensor.fate != Fate::Input && tensor.fate != Fate::Result;
       });
   double largest = 0;
-  for (const Report::Tensor &tensor : intermediates)
+  for (const Report::Tensor &tensor : report.tensors)
     if (!tensor.isView)
       largest = std::max(largest, tensor.bytes);
   auto isPlainView = [&](const Report::Tensor &tensor) {

@@ -37,17 +37,46 @@ static std::string describeFate(const Report::Tensor &tensor) {
                  numbers.size() == 1 ? "" : "s", llvm::iterator_range(numbers));
 }
 
+/// Whether the two would read the same, but for their kernels.
+static bool isRepeat(const Report::Tensor &lhs, const Report::Tensor &rhs) {
+  auto getKey = [](const Report::Tensor &tensor) {
+    return std::tie(tensor.name, tensor.file, tensor.line, tensor.shape,
+                    tensor.elementType, tensor.isView, tensor.fate,
+                    tensor.reason, tensor.tile);
+  };
+  return getKey(lhs) == getKey(rhs) &&
+         formatComputation(lhs) == formatComputation(rhs);
+}
+
 static void printIntermediates(raw_ostream &os, const Report &report) {
   constexpr size_t kMaxShown = 40;
   SmallVector<unsigned> large = selectTensors(
       report, [](const Report::Tensor &tensor) { return tensor.isLarge; });
   os << (large.empty() ? "\nNo large intermediates\n"
                        : "\nLarge intermediates\n");
+  // The steps of an unrolled loop differ only in their kernels.
+  std::vector<std::pair<Report::Tensor, unsigned>> folded;
   for (unsigned position : keepLargest(report, large, kMaxShown)) {
-    const Report::Tensor &tensor = report.tensors[position];
-    os << formatv("  {0}: {1}, {2}{3}\n", getName(report, position),
+    Report::Tensor tensor = report.tensors[position];
+    tensor.name = getName(report, position);
+    auto first = llvm::find_if(folded, [&](const auto &entry) {
+      return isRepeat(entry.first, tensor);
+    });
+    if (first == folded.end()) {
+      folded.push_back({tensor, 1});
+      continue;
+    }
+    ++first->second;
+    for (unsigned kernel : tensor.kernels)
+      if (!llvm::is_contained(first->first.kernels, kernel))
+        first->first.kernels.push_back(kernel);
+    llvm::sort(first->first.kernels);
+  }
+  for (const auto &[tensor, repeats] : folded) {
+    os << formatv("  {0}: {1}, {2}{3}{4}\n", tensor.name,
                   formatType(tensor.shape, tensor.elementType),
                   formatBytes(tensor.bytes),
+                  repeats > 1 ? " x " + std::to_string(repeats) : "",
                   tensor.isView ? " (as written, a view that takes none)" : "");
     if (!tensor.source.empty())
       os << formatv("    line {0}: {1}\n", tensor.line, tensor.source);

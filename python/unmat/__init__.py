@@ -14,7 +14,7 @@ from ._errors import (
 )
 
 if TYPE_CHECKING:
-    from ._torch.api import compile, explain
+    from ._torch.api import compile, explain, report
 
 __version__ = "0.1.0"
 __all__ = [
@@ -28,6 +28,7 @@ __all__ = [
     "compile",
     "explain",
     "load",
+    "report",
 ]
 
 
@@ -35,7 +36,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         """Imports PyTorch only for the functions that need it."""
-        if name not in ("compile", "explain"):
+        if name not in ("compile", "explain", "report"):
             raise AttributeError(f"module 'unmat' has no attribute {name!r}")
         try:
             from ._torch import api

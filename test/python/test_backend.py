@@ -432,8 +432,7 @@ def test_explain_changes_nothing():
     assert model[1].num_batches_tracked == 0 and not model[1].running_mean.any()
     assert torch.equal(state, torch.get_rng_state())
     assert "Graph 2" in str(unmat.explain(breaks, *small()[:2]))
-    with pytest.raises(unmat.InputError, match="runs nothing"):
-        unmat.explain(lambda x: x + 1 if x.sum() > 0 else x, x)
+    assert "The function ran" in str(unmat.explain(lambda x: x + 1 if x.sum() > 0 else x, x))
 
 
 def masked_attention(x):
@@ -471,5 +470,5 @@ def test_explain_names_the_line_that_needs_data():
     def fn(x):
         return x.nonzero().unique().sum()
 
-    with pytest.raises(unmat.InputError, match=re.escape(line_of(fn, "nonzero"))):
-        unmat.explain(fn, torch.randn(9))
+    line = line_of(fn, "nonzero").rpartition("/")[2]
+    assert f"{line} needs values" in str(unmat.explain(fn, torch.randn(9)))

@@ -1,13 +1,14 @@
 """The `torch.compile` backend.
 
 `backend` receives a graph from Dynamo, and `compilation` takes it through AOTAutograd and the
-folders below. `api` has `unmat.compile` and `unmat.explain`, and `options` their options.
+folders below. `api` has the public functions, and `options` their options.
 
 importer   translates ATen nodes to unmat IR, and says which nodes it can translate
 graph      answers questions about ATen nodes, and edits ATen graphs
 capture    prepares Dynamo's graph, before AOTAutograd traces it
 rewrites   replaces ATen ops by forms in which the compiler can stream them
 partition  asks the compiler what to recompute, save and compile, and carries that out
+report     notes what each compilation gains, and sums that up
 runtime    runs regions on a CPU or a GPU, and falls back to eager PyTorch after a fault
 explain    plans a function without running it, and presents the plan
 

@@ -1,4 +1,4 @@
-"""`unmat.compile` and `unmat.explain`."""
+"""`unmat.compile`, `unmat.explain` and `unmat.report`."""
 
 from __future__ import annotations
 
@@ -12,9 +12,11 @@ import torch
 from .._errors import InputError
 from .._executors import ProgressCallback
 from .backend import backend
-from .explain.dry_run import trace_without_data
 from .explain.explanation import Explanation
+from .explain.rehearsal import rehearse
 from .options import Options, Rest
+from .report import journal
+from .report.summary import Report
 
 CallableT = TypeVar("CallableT", bound=Callable[..., Any])
 
@@ -88,11 +90,20 @@ def explain(
 ) -> Explanation:
     """The plan for `fn(*args, **kwargs)`, and for its backward if an input requires gradients.
 
-    It traces `fn` on tensors without data, so they may be meta tensors of any size. If `fn` came
-    from `compile`, the options default to its own.
+    It calls `fn` on tensors without data, so they may be meta tensors of any size. If a branch or
+    a size depends on values, it runs `fn` on the real tensors and puts back what that changes. With
+    meta tensors it assumes the values. If `fn` came from `compile`, the options default to its own.
     """
     _check_callable(fn)
     own = _compiled.get(fn, {}) if isinstance(fn, (types.FunctionType, torch.nn.Module)) else {}
     given = {"budget": budget, "strict": strict}
     options = Options.parse(own | {name: v for name, v in given.items() if v is not None})
-    return Explanation(trace_without_data(fn, args, kwargs, options))
+    return Explanation(rehearse(fn, args, kwargs, options))
+
+
+def report() -> Report:
+    """What unmat has and has not gained in this process, since the last `torch.compiler.reset()`.
+
+    Print it. It covers every function that has been compiled and called, but not `explain`.
+    """
+    return Report(journal.current())

@@ -80,6 +80,7 @@ class Compilation:
         self._breaks, self._fallback = breaks, fallback
         #: The plan of an inference graph, or the plans of forward and backward.
         self.plans: list[Plan] = []
+        self.as_written = memory.AsWritten()
         self._results: int | None = None
         self._uses_pytorch_cut = False
         #: Whether the graph is for inference, has no region and no budget, and is not for Inductor.
@@ -164,13 +165,17 @@ class Compilation:
                 raise memory.over_budget(plan.held, len(plan.steps), budget, self._symbols)
         guards.guard_scale(graph, scale)
 
-    def _warn_of_huge(self) -> None:
+    def built_tensors(self) -> list[memory.HeldTensor]:
+        """What the plans hold, less what Inductor may fuse."""
         held = [tensor for plan in self.plans for tensor in plan.held]
         if self.uses_inductor:
             regions = [region for plan in self.plans for region in plan.regions]
             built = {node for region in regions for node in (*region.inputs, *region.outputs)}
             held = [t for t in held if t.node in built or not may_be_fused(t.node)]
-        for tensor in memory.huge_tensors(self.plans[0].graph, held):
+        return held
+
+    def _warn_of_huge(self) -> None:
+        for tensor in memory.huge_tensors(self.plans[0].graph, self.built_tensors()):
             warn(tensor.node, str(tensor))
 
     def _partition(
@@ -184,6 +189,7 @@ class Compilation:
         if not inputs:  # The body of a higher-order op, which runs in eager.
             return cut_as_pytorch_does()
         self._results = num_fwd_outputs
+        self.as_written = memory.AsWritten.of(joint.graph)
         move_operands_to_gpus(joint.graph)
         settled = self._settle_joint(joint)
         halves = cut(settled, num_fwd_outputs)
@@ -221,6 +227,7 @@ class Compilation:
         return Plan.of(question, ask([question], self.options), forward.saved)
 
     def _compile_inference(self, module: fx.GraphModule, example_inputs: Any) -> Any:
+        self.as_written = memory.AsWritten.of(module.graph)
         move_operands_to_gpus(module.graph)
         question = Question(module.graph, breaks=self._breaks)
         self._adopt(module.graph, [Plan.of(question, self._settle(question))])

@@ -55,6 +55,11 @@ class Options:
     progress: bool | ProgressCallback = False
     rest: Rest = "auto"
 
+    @property
+    def observer(self) -> Any:
+        """What `unmat.explain` shows each compilation and region to. A user's call has none."""
+        return None
+
     @staticmethod
     def parse(given: Mapping[str, Any]) -> Options:
         names = [field.name for field in fields(Options)]

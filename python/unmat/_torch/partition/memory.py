@@ -5,22 +5,39 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import fx
 
 from ..._errors import BudgetError
 from ..graph.marks import is_large
-from ..graph.nodes import Symbols, describe, location_of, op_name, stored_bytes
+from ..graph.nodes import (
+    Symbols,
+    base_of,
+    can_take,
+    describe,
+    distinct_elements,
+    evaluate,
+    graph_outputs,
+    is_getitem,
+    is_view,
+    location_of,
+    mutates,
+    op_name,
+    stored_bytes,
+    tensors,
+)
 from ..importer import why_not_importable
 from ..options import Options, format_bytes
 from ..rewrites.decompositions.support import DECOMPOSITIONS
+from . import remedies
 from .answer import Answer, HeldValue, ask
 from .host_graph import Question
 
 #: An intermediate of at least `HUGE_BYTES` gets a warning if it is marked large, or if it has
-#: `_MIN_GROWTH` times the bytes of the largest input.
+#: `MIN_GROWTH` times the bytes of the largest input.
 HUGE_BYTES = 128 << 20
-_MIN_GROWTH = 4
+MIN_GROWTH = 4
 
 SAVED = "it is saved for backward"
 
@@ -33,31 +50,50 @@ class HeldTensor:
     first: int
     last: int
     reason: str
+    remedy: str = remedies.SAVED
 
     def __str__(self) -> str:
         size = format_bytes(stored_bytes(self.node))
-        return f"{describe(self.node)} takes {size}, because {self.reason}"
+        return (
+            f"{describe(self.node)} takes {size}, because {self.reason}."
+            f" To change that, {self.remedy}"
+        )
+
+
+def type_of(node: fx.Node) -> str:
+    """Such as `100x200 float32`."""
+    fake = max(tensors(node), key=distinct_elements)
+    shape = "x".join(str(evaluate(size)) for size in fake.shape) or "scalar"
+    return f"{shape} {str(fake.dtype).removeprefix('torch.')}"
 
 
 def _why_in_eager(node: fx.Node) -> str:
+    if can_take(node):
+        return f"unmat leaves {op_name(node)} to PyTorch"
     reason = None if node.target in DECOMPOSITIONS else why_not_importable(node)
     return f"{op_name(node)} runs in eager PyTorch" + (f" ({reason})" if reason else "")
 
 
-def _explain(value: HeldValue, breaks: str | None) -> str:
+def _explain(value: HeldValue, breaks: str | None) -> tuple[str, str]:
+    """The reason, and the remedy."""
     if value.blamed is not None:
-        return _why_in_eager(value.blamed)
-    reasons = {"saved": SAVED, "passed on": str(breaks)}
-    return reasons.get(value.reason, "it passes from one region to another")
+        return _why_in_eager(value.blamed), remedies.for_eager_op(value.blamed)
+    if value.reason == "saved":
+        return SAVED, remedies.SAVED
+    if value.reason == "passed on":
+        return str(breaks), remedies.for_break(str(breaks))
+    return "it passes from one region to another", remedies.SMALLER
 
 
 def held_tensors(answer: Answer, breaks: str | None) -> list[HeldTensor]:
     """The intermediates that the steps build. `breaks` says why the results are among them."""
-    held = [HeldTensor(v.node, v.first, v.last, _explain(v, breaks)) for v in answer.held]
+    held = [HeldTensor(v.node, v.first, v.last, *_explain(v, breaks)) for v in answer.held]
     for position, step in enumerate(answer.steps):
         if isinstance(step, fx.Node) and (inside := _held_inside(step)):
             reason = f"it is inside {op_name(step)}, which runs in eager PyTorch"
-            held += [HeldTensor(tensor.node, position, position, reason) for tensor in inside]
+            held += [
+                HeldTensor(t.node, position, position, reason, remedies.INSIDE) for t in inside
+            ]
     return held
 
 
@@ -92,6 +128,39 @@ def live_bytes(held: Sequence[HeldTensor], steps: int, symbols: Symbols | None =
     return changes[:steps]
 
 
+class AsWritten(NamedTuple):
+    """A graph's intermediates if it runs op by op, and frees each after its last use."""
+
+    peak: int = 0
+    #: The bytes of each value that it makes.
+    sizes: frozenset[int] = frozenset()
+
+    @staticmethod
+    def of(graph: fx.Graph) -> AsWritten:
+        """`graph` is an inference graph or a joint one, before any rewrite."""
+        positions = {node: position for position, node in enumerate(graph.nodes)}
+        last = {
+            base_of(read): positions[node] for node in positions for read in node.all_input_nodes
+        }
+        results = {base_of(x) for x in graph_outputs(graph) if isinstance(x, fx.Node)}
+        made = [
+            node
+            for node in positions
+            if node.op == "call_function" and not is_view(node) and not mutates(node)
+            if not any(map(is_getitem, node.users))
+        ]
+        held = [
+            HeldTensor(node, positions[node], last.get(node, positions[node]), "")
+            for node in made
+            if node not in results
+        ]
+        return AsWritten(max(live_bytes(held, len(positions))), frozenset(map(stored_bytes, made)))
+
+
+def largest_input(graph: fx.Graph) -> int:
+    return max(map(stored_bytes, graph.find_nodes(op="placeholder")), default=0)
+
+
 def over_budget(
     held: Sequence[HeldTensor], steps: int, budget: int, symbols: Symbols
 ) -> BudgetError:
@@ -105,10 +174,10 @@ def over_budget(
 
 def huge_tensors(graph: fx.Graph, held: Sequence[HeldTensor]) -> list[HeldTensor]:
     """The tensors that deserve a warning, at most one for each line of the user's code."""
-    largest_input = max(map(stored_bytes, graph.find_nodes(op="placeholder")), default=0)
+    grown = MIN_GROWTH * largest_input(graph)
     by_line: dict[str, HeldTensor] = {}
     for tensor in held:
         size = stored_bytes(tensor.node)
-        if size >= HUGE_BYTES and (is_large(tensor.node) or size >= _MIN_GROWTH * largest_input):
+        if size >= HUGE_BYTES and (is_large(tensor.node) or size >= grown):
             by_line.setdefault(location_of(tensor.node), tensor)
     return list(by_line.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from torch import fx
 
 from ..graph.marks import is_large
-from ..graph.nodes import can_take, op_name
+from ..graph.nodes import base_of, can_take, op_name
 
 SMALLER = "use a smaller batch"
 SAVED = "use torch.utils.checkpoint, or torch.no_grad() if you need no gradients"
@@ -34,15 +34,18 @@ def _listed(name: str) -> str | None:
     return next(fitting, None)
 
 
-def for_eager_op(op: fx.Node, value: fx.Node) -> str:
-    """`op` runs outside the regions, and gives or reads `value`."""
-    if can_take(op) or not (is_large(value) or _listed(op_name(op))):
+def for_eager_op(op: fx.Node) -> str:
+    """`op` runs outside the regions, and gives or reads the value."""
+    if can_take(op):
         return SMALLER
-    return _listed(op_name(op)) or _BY_ROWS
+    reads_large = any(is_large(base_of(read)) for read in op.all_input_nodes)
+    return _listed(op_name(op)) or (_BY_ROWS if reads_large else SMALLER)
 
 
 def for_reader(name: str) -> str:
     """`name` is a function that needs a deferred value whole."""
+    if name == "another compiler":
+        return "compile its reader with unmat too"
     return _listed(name) or "give that a slice or a reduction of it"
 
 

@@ -11,6 +11,7 @@ from ..graph.marks import is_large
 from ..graph.nodes import base_of, graph_outputs, is_view, stored_bytes, tensors
 from ..importer import SourceLine, source_line
 from ..partition import memory, remedies
+from ..rewrites.scaling_in_place import SCALES_GRADIENT
 from .journal import Built, Graph, Value
 
 if TYPE_CHECKING:
@@ -37,13 +38,21 @@ def _returned(compilation: Compilation) -> Iterator[Built]:
             yield Built(_value(node), "the function returns it", remedies.RETURNED)
 
 
+def _early_gradients(compilation: Compilation) -> set[str]:
+    """Their names, which backward's inputs share with forward's nodes."""
+    backward = (node for plan in compilation.plans[1:] for node in plan.graph.nodes)
+    return {base_of(node.args[0]).name for node in backward if node.meta.get(SCALES_GRADIENT)}
+
+
 def _held(compilation: Compilation) -> Iterator[Built]:
     # Backward holds what forward has saved, so the same node may come twice.
     held: dict[fx.Node, memory.HeldTensor] = {}
     for tensor in compilation.built_tensors():
         held.setdefault(tensor.node, tensor)
+    gradients = _early_gradients(compilation)
     for node, tensor in held.items():
-        if stored_bytes(node) >= LEAST_BYTES:
+        # Forward may compute a gradient early, which is then a result and no intermediate.
+        if stored_bytes(node) >= LEAST_BYTES and node.name not in gradients:
             yield Built(_value(node), tensor.reason, tensor.remedy)
 
 
@@ -82,7 +91,7 @@ def stored_by(plan: Mapping[str, Any]) -> Iterator[Built]:
         if not write["result"] and write["bytes"] >= LEAST_BYTES:
             tensor = plan["tensors"][write["tensor"]] if write["tensor"] is not None else {}
             line = SourceLine(tensor["file"], tensor["line"]) if tensor.get("line") else None
-            shape = "x".join(map(str, write["shape"]))
+            shape = "x".join(map(str, write["shape"])) + f" {write['element_type']}"
             remedy = remedies.SMALLER if plan["budget"] else remedies.STORED
             reason = write["reason"] or "a region stores it"
             yield Built(Value(line, shape, write["bytes"]), reason, remedy)

@@ -5,17 +5,20 @@ from __future__ import annotations
 import collections
 import html
 import os
+import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..importer import SourceLine
 from ..options import format_bytes
 from ..partition import remedies
+from ..partition.memory import SAVED
 from .findings import LEAST_BYTES
 from .journal import Built, Graph, Journal, Value
 
 _MAX_BUILT = 3
-_MAX_CAUSE = 110
+_MAX_CAUSE = 140
+_LOCATION = re.compile(r" at (.+?):(\d+) ")
 #: A value is left out if, with its repeats, it takes less than this share of the peak.
 _LEAST_SHARE = 0.02
 
@@ -54,7 +57,7 @@ def _compiled(graphs: Sequence[Graph]) -> str:
     elif fused == len(graphs):
         runner = f"Inductor compiles {rest}"
     else:
-        runner = f"Inductor compiles {rest} of {fused}, and eager PyTorch runs the others"
+        runner = f"{rest} goes to Inductor in {count(fused, 'graph')}, and else to eager PyTorch"
     return f"Compiled: {' and '.join(parts)}, with {count(regions, 'region')}; {runner}"
 
 
@@ -111,20 +114,25 @@ def _fold_built(journal: Journal) -> collections.Counter[Built]:
 
 def _still_built(folded: Mapping[Built, int], least: float) -> Iterator[str]:
     def total(built: Built) -> int:
-        return built.value.bytes * folded[built]
+        """Only the repeats of a saved value are all in memory at once."""
+        return built.value.bytes * (folded[built] if built.reason == SAVED else 1)
 
     ranked = sorted((b for b in folded if total(b) >= least), key=total, reverse=True)
     if not ranked:
         yield "Still built: nothing large"
         return
-    shown, others = ranked[:_MAX_BUILT], ranked[_MAX_BUILT:]
-    more = sum(folded[built] for built in others)
-    yield "Still built" + (f", with {count(more, 'more value')} not listed:" if more else ":")
+    shown = ranked[:_MAX_BUILT]
+    yield "Still built" + (
+        f" (the largest {len(shown)} of {len(ranked)}):" if shown != ranked else ":"
+    )
     for built in shown:
         value = built.value
+        reason = _LOCATION.sub(
+            lambda at: f" at {place(SourceLine(at[1], int(at[2])))} ", built.reason
+        )
         yield (
             f"  {place(value.line)}  {format_bytes(value.bytes)}{times(folded[built])}"
-            f" ({value.type}), because {built.reason}"
+            f" ({value.type}), because {reason}"
         )
     yield "To change: " + "; ".join(dict.fromkeys(built.remedy for built in shown))
 

@@ -75,7 +75,8 @@ class Fallback:
         if self.has_budget:
             raise BudgetError(
                 f"{location_of(where)}: error: the budget cannot be kept,"
-                f" because unmat failed on {what}: {_cause(error)}"
+                f" because unmat failed on {what}: {_cause(error)}."
+                " Without a budget it would run in eager PyTorch"
             ) from error
         self.warn(where, what, _cause(error))
 

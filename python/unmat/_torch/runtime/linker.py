@@ -39,11 +39,13 @@ class Linker:
 
     def add(self, step: Step, budget: int | None = None, half: str = "forward") -> None:
         """`budget` is for a region's workspace."""
-        if not (isinstance(step, Region) and _has_data(step)):
+        observer = self._options.observer
+        if not (isinstance(step, Region) and (observer or _has_data(step))):
             for node in step.nodes if isinstance(step, Region) else [step]:
                 self._copies[node] = self.graph.node_copy(node, self._copies.__getitem__)
             return
-        region = CompiledRegion(step, replace(self._options, budget=budget), self._fallback)
+        make = observer.make_region if observer else CompiledRegion
+        region = make(step, replace(self._options, budget=budget), self._fallback)
         inputs = tuple(map(self._copies.get, region.inputs))
         call = self.graph.call_function(_named(region.run), inputs)
         origin = {"partitioner_tag": f"is_{half}"}

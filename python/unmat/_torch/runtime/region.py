@@ -20,11 +20,12 @@ from ..partition import tf32
 from ..partition.answer import Region
 from ..partition.memory import HUGE_BYTES
 from ..partition.programs import Target, make_program
+from ..report.findings import stored_by
 from . import cuda
 from .dual_tensors import has_tangent, refuse_tangents
 from .fallback import Fallback, is_fault
 from .layouts import InputLayouts, lacks_memory, result_layout
-from .warning import warn
+from .warning import warn_of_stored
 
 _MAX_PREPARED_CALLS = 256
 #: The largest alignment that any element type needs, in bytes.
@@ -222,13 +223,4 @@ class CompiledRegion:
             return
         self._has_warned = True
         plan = json.loads(program.explain(sizes, "json"))
-        writes = [write for kernel in plan["kernels"] for write in kernel["writes"]]
-        stored = max((w for w in writes if not w["result"]), key=lambda w: w["bytes"], default=None)
-        if stored is None or stored["bytes"] < HUGE_BYTES:
-            return
-        tensor = plan["tensors"][stored["tensor"]] if stored["tensor"] is not None else {}
-        shape = "x".join(map(str, stored["shape"]))
-        warn(
-            (tensor["file"], tensor["line"]) if tensor.get("line") else self._region.outputs[-1],
-            f"a {shape} intermediate takes {format_bytes(stored['bytes'])}: {stored['reason']}",
-        )
+        warn_of_stored(list(stored_by(plan)), self._region.outputs[-1])
