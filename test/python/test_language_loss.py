@@ -117,6 +117,7 @@ HEADS = {
     "upcast": Head(dtype=torch.bfloat16, upcast=True, shift="pad"),
     "autocast": Head(autocast=torch.bfloat16, upcast=True, shift="slice"),
     "sliced": Head(shift="slice"),
+    "sliced and short": Head(tokens=(2, 512), shift="slice", cap=30.0),
     "transposed": Head(shift="slice", transposed=True, smoothing=0.1),
     "capped": Head(shift="pad", cap=30.0, scale=0.25),
     "z-loss": Head(z_loss=1e-4, counted=True),
@@ -158,6 +159,16 @@ def test_three_products(name):
 
 def test_strict_recomputes_the_logits():
     assert count_products(plans_of(Head().step, Head().inputs("meta"), strict=True), Head()) == 4
+
+
+def test_logits_that_are_also_read_whole_still_stream():
+    head = Head(shift="slice")
+
+    def step(hidden, weight, bias, _, labels):
+        logits = head.logits(hidden, weight, bias)
+        return head.loss(logits, None, labels) + logits.logsumexp(-1).square().mean()
+
+    assert count_products(plans_of(step, head.inputs("meta")), head) <= 4
 
 
 def test_a_buffer_may_change_meanwhile():

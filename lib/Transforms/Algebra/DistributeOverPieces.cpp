@@ -56,6 +56,7 @@ private:
   bool addPieces(Joined &joined, Expr body, Expr start, Expr end);
   std::optional<Joined> matchJoined(Expr atom);
   double estimateContent(Expr element, unsigned depth);
+  const Piece *findPadded(const Joined &joined);
   StringRef findObstacle(const Formula &formula, const Joined &joined,
                          ArrayRef<Expr> atoms);
   Expr computePiece(Formula formula, const Joined &joined, const Piece &piece,
@@ -137,6 +138,20 @@ double Distributor::estimateContent(Expr element, unsigned depth) {
   return content;
 }
 
+/// The one piece that is not zero, if it is a large computed value.
+const Piece *Distributor::findPadded(const Joined &joined) {
+  auto contents =
+      llvm::make_filter_range(joined.pieces, [](const Piece &piece) {
+        return !piece.element->isZero();
+      });
+  if (!llvm::hasSingleElement(contents))
+    return nullptr;
+  const Piece &content = *contents.begin();
+  bool isLarge =
+      graph.estimate(content.element->indices) >= policy::kUncachedElements;
+  return content.element->source && isLarge ? &content : nullptr;
+}
+
 /// Why distributing would not pay, or nothing.
 StringRef Distributor::findObstacle(const Formula &formula,
                                     const Joined &joined,
@@ -154,7 +169,10 @@ StringRef Distributor::findObstacle(const Formula &formula,
       llvm::is_contained(formula.reduced, joined.index) &&
       (isDense || uses.lookup(joined.atom->source).isOutput))
     return "other copies of the sum must have the same bits";
-  if (isDense &&
+  // A sum along a pad only gets shorter.
+  bool isShortened =
+      llvm::is_contained(formula.reduced, joined.index) && findPadded(joined);
+  if (isDense && !isShortened &&
       (formula.isMap() || joined.pieces.size() > policy::kDensePieces ||
        result * count > size))
     return "its pieces are dense, so little would be saved";
@@ -241,19 +259,14 @@ bool Distributor::slicesNothingNew(ArrayRef<Expr> atoms, Expr index,
 /// `map` keeps them. Otherwise null.
 Expr Distributor::movePad(const Formula &map, Joined &joined,
                           ArrayRef<Expr> atoms) {
-  auto contents = llvm::make_filter_range(
-      joined.pieces, [](Piece &piece) { return !piece.element->isZero(); });
-  if (map.isPinned() || !llvm::hasSingleElement(contents) ||
-      !vanishesWith(map.operands.front(), joined.atom))
-    return nullptr;
-  Piece &content = *contents.begin();
-  if (!content.element->source ||
-      graph.estimate(content.element->indices) < policy::kUncachedElements ||
+  const Piece *content = findPadded(joined);
+  if (!content || map.isPinned() ||
+      !vanishesWith(map.operands.front(), joined.atom) ||
       !slicesNothingNew(subtract(atoms, joined.atom), joined.index,
-                        content.element))
+                        content->element))
     return nullptr;
   for (Piece &piece : joined.pieces)
-    piece.element = &piece == &content
+    piece.element = &piece == content
                         ? computePiece(map, joined, piece, kMaxDepth - 1)
                         : graph.number(0, map.getType());
   graph.remark(joined.atom->source->loc,

@@ -243,9 +243,14 @@ bool Narrower::decide(const Definition *definition) {
   // A pad or a roll of a pointwise value moves on to that value's sources.
   savesMemory |= size >= policy::kUncachedElements && demand.isShallow &&
                  !gathers && total <= 2 * size;
-  // A slice and a few picked elements cost no more than the whole would.
-  savesMemory |= size >= policy::kUncachedElements && !demand.isWhole &&
-                 total - gathered <= size &&
+  // A slice and a few picked elements cost no more than the whole would, and a
+  // thin pad adds little to a map. Where the whole is needed as well, only a
+  // huge value is worth computing twice.
+  double padding = definition->isMap() ? size / policy::kShrinkage : 0;
+  bool isHuge = size >= policy::kHugeElements && 2 * demand.footprint <= size;
+  savesMemory |= size >= policy::kUncachedElements &&
+                 (!demand.isWhole || isHuge) &&
+                 total - gathered <= size + padding &&
                  gathered * slowdown * policy::kMinorValue <= size;
   if (!savesWork && !savesMemory && !onlyMoves(definition))
     return refuse(demand.isWhole ? "other ops need all of it"

@@ -87,3 +87,15 @@ func.func @another_product(%x: !rows, %y: !columns {unmat.size_hint = array<i64:
   %r = call @sums(%product) : (!whole) -> tensor<?xf32>
   return %r : tensor<?xf32>
 }
+
+// A sum along the pad leaves it out, although its result is larger than the pad.
+// CHECK-LABEL: @wide_result
+// CHECK-NOT: tensor<9x?xf32>
+// CHECK: return
+func.func @wide_result(%x: !rows, %y: !columns {unmat.size_hint = array<i64: 1000000, 2>},
+                       %h: tensor<9x16xf32>) -> tensor<?x16xf32> {
+  %s = call @scores(%x, %y) : (!rows, !columns) -> !whole
+  %g = call @slice_and_pad(%s) : (!whole) -> !whole
+  %r = unmat.einsum "ij,id->jd" %g, %h : (!whole, tensor<9x16xf32>) -> tensor<?x16xf32>
+  return %r : tensor<?x16xf32>
+}
