@@ -10,6 +10,7 @@ import pytest
 import torch
 import unmat
 from torch import fx, nn
+from torch.utils.checkpoint import checkpoint
 from unmat._torch import compilation
 from unmat._torch.importer import SourceLine
 from unmat._torch.report import journal, summary
@@ -81,9 +82,15 @@ def test_the_peaks_of_a_value_that_could_never_be_built(fn):
     assert ("1 value, none of them built" in text) == (fn is broken)
 
 
-def test_the_peak_as_written_is_what_eager_allocates():
-    def loss(x, weight):
-        return (x @ weight).tanh().logsumexp(1).sum()
+@pytest.mark.parametrize("is_checkpointed", [False, True])
+def test_the_peak_as_written_is_what_eager_allocates(is_checkpointed):
+    def rows(x, weight):
+        return (x @ weight).tanh().logsumexp(1)
+
+    def loss(*args):
+        return (
+            checkpoint(rows, *args, use_reentrant=False) if is_checkpointed else rows(*args)
+        ).sum()
 
     x, weight = torch.randn(1024, 8, requires_grad=True), torch.randn(8, 2048, requires_grad=True)
     text = opening(loss, x, weight)
@@ -116,6 +123,23 @@ def test_a_deferred_value_that_a_reader_builds():
     assert "1 value, 1 of them built" in text
     assert re.search(rf"{line_of(fn, 'abs')}  64 MiB .*because median needs it whole", text)
     assert size_before("as planned", text) >= 64 * MIB
+
+
+def test_an_op_outside_the_graphs_is_listed():
+    def fn(x):
+        return torch.compiler.disable(lambda: (x[:, None] - x).sum())()
+
+    assert re.search(r"64 MiB .*because aten.sub runs outside any graph", opening(fn, meta(N)))
+
+
+def test_the_body_of_a_higher_order_op_counts():
+    text = opening(branching, meta(N))
+    assert size_before("as written", text) == size_before("as planned", text) == 128 * MIB
+
+
+def test_a_deferred_result_gets_a_backward_in_neither_call():
+    text = opening(lambda x: (x[:, None] - x).abs(), meta(N, requires_grad=True))
+    assert size_before("as written", text) == 128 * MIB and "estimates for forward." in text
 
 
 def test_layers_are_folded_and_small_values_left_out():
@@ -156,14 +180,17 @@ def test_real_tensors_answer_a_skipped_frame_s_questions():
     assert size_before("as written", text) >= 128 * MIB > 16 * size_before("as planned", text)
 
 
-def test_the_call_as_written_takes_the_sizes_of_the_real_one():
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_the_call_as_written_takes_the_sizes_of_the_real_one(mode):
     def fn(x):
         chosen = x[x > 0]
-        return (chosen[:, None] * chosen).sum(1)
+        return (chosen[:, None] * chosen).sum().item()
 
     x = torch.cat([torch.ones(1024), -torch.ones(3000)])
-    assert size_before("as written", opening(fn, x)) == pytest.approx(4 * MIB, rel=0.03)
-    text = opening(fn, meta(2048))
+    with mode():
+        real, text = opening(fn, x), opening(fn, meta(2048))
+    assert size_before("as written", real) == pytest.approx(4 * MIB, rel=0.03)
+    assert "at least" not in real
     assert size_before("as written", text) == pytest.approx(16 * MIB, rel=0.03)
     assert f"{line_of(fn, 'x > 0')}  every element is selected" in text
 

@@ -59,7 +59,7 @@ def users_line(frames: Any) -> SourceLine:
     return next(own, SourceLine("<graph>", 0))
 
 
-def _asking_line() -> SourceLine:
+def asking_line() -> SourceLine:
     return users_line(traceback.walk_stack(sys._getframe()))
 
 
@@ -83,7 +83,7 @@ class Listener(Watcher):
     def watch(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         result = op(*args, **kwargs)
         if _asks(op, args):
-            self.answers[_asking_line(), op].append(tree_map_only(Tensor, Layout.of, result))
+            self.answers[asking_line(), op].append(tree_map_only(Tensor, Layout.of, result))
         return result
 
 
@@ -122,7 +122,7 @@ class Guesser(Watcher):
         try:
             return op(*args, **kwargs)
         except (DataDependentOutputException, DynamicOutputShapeException):
-            line = _asking_line()
+            line = asking_line()
         if known := self._known.get((line, op)):
             return _remake(known.popleft())
         # unmat counts the elements of a deferred mask, in place of listing them.

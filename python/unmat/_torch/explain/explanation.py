@@ -5,8 +5,9 @@ from __future__ import annotations
 import collections
 import html
 import linecache
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import fx
 
@@ -35,6 +36,8 @@ _MAX_HELD = 5
 _MAX_EAGER_LINES = 8
 #: A tensor of less than `LEAST_BYTES` is listed only if it has this share of the largest value.
 _LEAST_SHARE = 0.01
+#: A library's file is named from its package.
+_PACKAGES = re.compile(r"/\S*/(?:site|dist)-packages/")
 
 
 @dataclass(frozen=True)
@@ -157,7 +160,9 @@ def _all_sections(compilations: Iterable[Compilation]) -> Iterator[_Section]:
     graphs = collections.Counter(tuple(_sections(compilation)) for compilation in compilations)
     for number, (sections, repeats) in enumerate(graphs.items(), 1):
         prefix = f"Graph {number}{times(repeats)}. " if graphs.total() > 1 else ""
-        yield from (_Section(prefix + s.title, s.text, s.svg, s.program) for s in sections)
+        yield from (
+            replace(s, title=prefix + s.title, text=_PACKAGES.sub("", s.text)) for s in sections
+        )
 
 
 class Explanation:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -14,11 +15,25 @@ from torch.utils._pytree import tree_leaves
 
 from ..deferred.tensor import Deferred
 
+_COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+
 
 def dense_tensors(values: Any) -> list[Tensor]:
     """Those that have a storage of their own, real or not."""
     kinds = (Tensor, torch.nn.Parameter, FakeTensor)
     return [x for x in tree_leaves(values) if type(x) in kinds and x.layout == torch.strided]
+
+
+def _is_composite(op: Any) -> bool:
+    """Whether eager has no kernel for `op`, and runs it as other ops."""
+    has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, op.name())
+    return op.name() in _dispatched() and has_kernel(_COMPOSITE) and not has_kernel("CPU")
+
+
+@functools.cache
+def _dispatched() -> frozenset[str]:
+    """The dispatcher lacks some, such as `aten::sym_size`."""
+    return frozenset(torch._C._dispatch_get_all_op_names())
 
 
 class Watcher(TorchDispatchMode):  # type: ignore[misc]
@@ -41,6 +56,10 @@ class Watcher(TorchDispatchMode):  # type: ignore[misc]
         is_compiling = TracingContext.try_get() is not None
         if is_compiling or not isinstance(op, torch._ops.OpOverload) or op.namespace == "prim":
             return op(*args, **(kwargs or {}))
+        # Inference mode skips the dispatch that would have opened such an op before it came here.
+        if torch.is_inference_mode_enabled() and _is_composite(op):
+            with self:
+                return op._op_dk(_COMPOSITE, *args, **(kwargs or {}))
         return self.watch(op, args, kwargs or {})
 
     def watch(self, op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

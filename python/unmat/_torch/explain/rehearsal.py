@@ -46,6 +46,10 @@ class Outcome:
     #: The bytes of its results and gradients, and whether it got through a backward.
     kept: int = 0
     has_backward: bool = False
+    #: The positions of the results at which backward starts.
+    roots: list[int] | None = None
+    #: The bytes inside higher-order ops, which the meter misses.
+    hidden: int = 0
     journal: Journal = field(default_factory=Journal)
     compilations: list[Compilation] = field(default_factory=list)
     assumed: dict[SourceLine, str] = field(default_factory=dict)
@@ -85,11 +89,18 @@ def _older_edges(roots: Sequence[Tensor], first: int) -> list[GradientEdge]:
     return list(edges.values())
 
 
-def _differentiate(results: Any, first: int) -> Sequence[Tensor | None]:
-    """The gradients of the scalar results, as of a loss, or else of all that are in memory."""
-    roots = [x for x in tree_leaves(results) if isinstance(x, Tensor) and not is_deferred(x)]
-    roots = [x for x in roots if x.grad_fn is not None and x.grad_fn._sequence_nr() >= first]
-    roots = [x for x in roots if x.dim() == 0] or roots
+def _find_roots(results: Sequence[Any], first: int) -> list[int]:
+    """The positions of the scalar results, as of a loss, or else of all that are in memory."""
+    roots = [
+        position
+        for position, x in enumerate(results)
+        if isinstance(x, Tensor) and not is_deferred(x)
+        if x.grad_fn is not None and x.grad_fn._sequence_nr() >= first
+    ]
+    return [position for position in roots if results[position].dim() == 0] or roots
+
+
+def _differentiate(roots: Sequence[Tensor], first: int) -> Sequence[Tensor | None]:
     if not (edges := _older_edges(roots, first)):
         return ()
     cotangents = list(map(torch.ones_like, roots))
@@ -117,12 +128,14 @@ class _Caller:
         self._modules = [x for x in reached if isinstance(x, torch.nn.Module)]
         self.has_data = have_data(reached)
         self._meta_is_cpu = True
+        #: Where backward starts, once the call under unmat has shown which results are deferred.
+        self.roots: list[int] | None = None
 
     def call(self, options: Options | None, answerer: Guesser | Listener) -> Outcome:
         """As written if there are no `options`. Only a `Listener` gets real tensors."""
         has_data = isinstance(answerer, Listener)
         stage = Stage(has_data)
-        outcome = Outcome(journal=stage.journal, compilations=stage.compilations)
+        outcome = Outcome(journal=stage.journal, compilations=stage.compilations, roots=self.roots)
         undo = Undo(stage.meter, has_data)
         with contextlib.ExitStack() as stack:
             enter = stack.enter_context
@@ -150,6 +163,7 @@ class _Caller:
                 enter(stand_ins.applied(self._modules))
             with stage.meter, answerer, undo:
                 _measure(lambda: function(*args, **kwargs), stage.meter, outcome)
+            outcome.hidden = stage.hidden_bytes()
         if isinstance(answerer, Guesser):
             outcome.assumed = answerer.assumed
         return outcome
@@ -182,8 +196,12 @@ def _measure(call: Callable[[], Any], meter: Meter, outcome: Outcome) -> None:
         outcome.peak, outcome.error = meter.peak, error
         return
     outcome.peak, outcome.kept = meter.peak, meter.live
+    outcome.journal.stored += meter.outside
+    results = tree_leaves(results)
+    if outcome.roots is None:
+        outcome.roots = _find_roots(results, first)
     try:
-        gradients = _differentiate(results, first)
+        gradients = _differentiate([results[position] for position in outcome.roots], first)
     except Error:
         raise
     except (Exception, NeedsData):  # Such as after the function's own backward.
@@ -202,4 +220,8 @@ def rehearse(
         ran_for, planned = planned.last_line, caller.call(options, listener)
     if planned.error and (caller.has_data or not (planned.assumed or _lacks_data(planned.error))):
         raise planned.error
-    return Rehearsal(planned, caller.call_without_data(None, listener.answers), ran_for)
+    caller.roots = planned.roots or []
+    written = caller.call_without_data(None, listener.answers)
+    for outcome in (planned, written):
+        outcome.peak = max(outcome.peak, planned.hidden)
+    return Rehearsal(planned, written, ran_for)

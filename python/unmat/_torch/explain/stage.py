@@ -12,9 +12,12 @@ from torch import fx
 
 from ..._binding import Program
 from ..compilation import Compilation
+from ..deferred.calls import Layout
 from ..importer import UnsupportedError, import_region
 from ..options import Options
+from ..partition import remedies
 from ..partition.answer import Region
+from ..partition.memory import live_bytes
 from ..partition.programs import make_program, target_for_plans
 from ..report.findings import stored_by
 from ..report.journal import Journal
@@ -42,11 +45,16 @@ class Stage:
     def __init__(self, has_data: bool) -> None:
         self.meter, self.journal = Meter(), Journal()
         self.compilations: list[Compilation] = []
-        self._has_data = has_data
+        self.has_data = has_data
         self._workspaces: dict[Program, int] = {}
 
     def note_compilation(self, compilation: Compilation) -> None:
         self.compilations.append(compilation)
+
+    def count_selected(self, mask: Layout) -> int:
+        """What `nonzero` would be taken to find in a mask that has no data."""
+        with self.meter.paused():
+            return len(mask.hollow().nonzero())
 
     def _workspace(self, program: Program) -> int:
         if program not in self._workspaces:
@@ -59,7 +67,7 @@ class Stage:
 
     def make_region(self, region: Region, options: Options, fallback: Fallback) -> _WatchedRegion:
         """The meter gets a region's results and its workspace, and not the values inside it."""
-        if self._has_data:
+        if self.has_data:
             compiled = CompiledRegion(region, options, fallback)
             inputs, run = compiled.inputs, compiled.run
         else:
@@ -77,6 +85,12 @@ class Stage:
             return results
 
         return _WatchedRegion(inputs, watched)
+
+    def hidden_bytes(self) -> int:
+        """The most that the body of a higher-order op holds, which the meter does not see."""
+        plans = (plan for compilation in self.compilations for plan in compilation.plans)
+        inside = ((p, [t for t in p.held if t.remedy == remedies.INSIDE]) for p in plans)
+        return max((max(live_bytes(held, len(plan.steps))) for plan, held in inside), default=0)
 
     def close(self) -> None:
         """The caches of recipes outlast the call, and their keys lead here."""

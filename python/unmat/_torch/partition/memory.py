@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import fx
 
@@ -16,7 +16,6 @@ from ..graph.nodes import (
     base_of,
     can_take,
     describe,
-    distinct_elements,
     evaluate,
     graph_outputs,
     is_getitem,
@@ -25,7 +24,6 @@ from ..graph.nodes import (
     mutates,
     op_name,
     stored_bytes,
-    tensors,
 )
 from ..importer import why_not_importable
 from ..options import Options, format_bytes
@@ -60,11 +58,10 @@ class HeldTensor:
         )
 
 
-def type_of(node: fx.Node) -> str:
+def describe_type(shape: Sequence[Any], dtype: Any) -> str:
     """Such as `100x200 float32`."""
-    fake = max(tensors(node), key=distinct_elements)
-    shape = "x".join(str(evaluate(size)) for size in fake.shape) or "scalar"
-    return f"{shape} {str(fake.dtype).removeprefix('torch.')}"
+    sizes = "x".join(str(evaluate(size)) for size in shape) or "scalar"
+    return f"{sizes} {str(dtype).removeprefix('torch.')}"
 
 
 def _why_in_eager(node: fx.Node) -> str:

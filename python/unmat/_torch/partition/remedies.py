@@ -12,6 +12,7 @@ SAVED = "use torch.utils.checkpoint, or torch.no_grad() if you need no gradients
 RETURNED = "return only what you need of it"
 INSIDE = "move it out of that op's body"
 STORED = "set a budget, which may find a plan without it"
+PART = "give its reader a slice or a reduction of it"
 _BY_ROWS = "apply that op to a few rows at a time"
 _MASKS = "use where or masked_fill, whose sizes do not depend on data"
 
@@ -42,11 +43,15 @@ def for_eager_op(op: fx.Node) -> str:
     return _listed(op_name(op)) or (_BY_ROWS if reads_large else SMALLER)
 
 
+def for_op_outside_graphs(name: str) -> str:
+    return _listed(name) or "remove the graph break beside it, which fullgraph=True describes"
+
+
 def for_reader(name: str) -> str:
     """`name` is a function that needs a deferred value whole."""
     if name == "another compiler":
         return "compile its reader with unmat too"
-    return _listed(name) or "give that a slice or a reduction of it"
+    return _listed(name) or PART
 
 
 def for_break(cause: str) -> str:

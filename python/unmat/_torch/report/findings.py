@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from torch import fx
 
 from ..graph.marks import is_large
-from ..graph.nodes import base_of, graph_outputs, is_view, stored_bytes, tensors
+from ..graph.nodes import base_of, distinct_elements, graph_outputs, is_view, stored_bytes, tensors
 from ..importer import SourceLine, source_line
 from ..partition import memory, remedies
 from ..rewrites.scaling_in_place import SCALES_GRADIENT
@@ -20,13 +20,20 @@ if TYPE_CHECKING:
 #: A value of fewer bytes is never worth a line of a summary.
 LEAST_BYTES = 1 << 20
 
+READ_WHOLE = "an op outside the graphs needs it whole"
+_RETURNED = "the function returns it"
+
 
 def _value(node: fx.Node) -> Value:
-    return Value(source_line(node), memory.type_of(node), stored_bytes(node))
+    fake = max(tensors(node), key=distinct_elements)
+    return Value(
+        source_line(node), memory.describe_type(fake.shape, fake.dtype), stored_bytes(node)
+    )
 
 
-def _returned(compilation: Compilation) -> Iterator[Built]:
+def _returned(compilation: Compilation, is_recipe: bool) -> Iterator[Built]:
     """The results that are large, or that have outgrown the inputs."""
+    cause = (READ_WHOLE, remedies.PART) if is_recipe else (_RETURNED, remedies.RETURNED)
     forward = compilation.plans[0]
     held = {tensor.node for tensor in forward.held}
     results = graph_outputs(forward.graph)[: compilation._results]
@@ -35,7 +42,7 @@ def _returned(compilation: Compilation) -> Iterator[Built]:
         size = stored_bytes(node)
         has_grown = is_large(node) or size >= memory.MIN_GROWTH * largest_input
         if node.op == "call_function" and node not in held and size >= LEAST_BYTES and has_grown:
-            yield Built(_value(node), "the function returns it", remedies.RETURNED)
+            yield Built(_value(node), *cause)
 
 
 def _early_gradients(compilation: Compilation) -> set[str]:
@@ -81,7 +88,7 @@ def graph_of(compilation: Compilation, is_recipe: bool) -> Graph:
         written_bytes=compilation.as_written.peak,
         planned_bytes=max(max(plan.live_bytes()) for plan in plans),
         streamed=_largest_streamed(compilation),
-        built=(*_held(compilation), *(() if is_recipe else _returned(compilation))),
+        built=(*_held(compilation), *_returned(compilation, is_recipe)),
     )
 
 
@@ -91,7 +98,7 @@ def stored_by(plan: Mapping[str, Any]) -> Iterator[Built]:
         if not write["result"] and write["bytes"] >= LEAST_BYTES:
             tensor = plan["tensors"][write["tensor"]] if write["tensor"] is not None else {}
             line = SourceLine(tensor["file"], tensor["line"]) if tensor.get("line") else None
-            shape = "x".join(map(str, write["shape"])) + f" {write['element_type']}"
+            shape = memory.describe_type(write["shape"], write["element_type"])
             remedy = remedies.SMALLER if plan["budget"] else remedies.STORED
             reason = write["reason"] or "a region stores it"
             yield Built(Value(line, shape, write["bytes"]), reason, remedy)

@@ -6,6 +6,7 @@ Calls add nothing here. Only the counters of a `Site` change later, and they cou
 from __future__ import annotations
 
 import contextlib
+import re
 import threading
 import types
 from collections.abc import Iterator
@@ -57,7 +58,7 @@ class Graph:
 class Journal:
     graphs: list[Graph] = field(default_factory=list)
     sites: list[Site] = field(default_factory=list)
-    #: What regions keep in their workspace.
+    #: What regions keep in their workspace, and what `explain` saw made outside any graph.
     stored: list[Built] = field(default_factory=list)
     #: By place, what was left to eager PyTorch after a fault, and which frame Dynamo skips and why.
     fallbacks: dict[SourceLine, str] = field(default_factory=dict)
@@ -96,6 +97,6 @@ def diverted_to(journal: Journal) -> Iterator[None]:
 def note_skipped(code: types.CodeType, error: Exception) -> None:
     """Dynamo runs the frames of `code` in eager, because of `error`."""
     cause = getattr(error, "gb_type", None) or str(error).strip().partition("\n")[0]
-    name = code.co_name.removeprefix("torch_dynamo_resume_in_")
+    name = re.sub(r"^torch_dynamo_resume_in_(.*)_at_\d+$", r"\1", code.co_name)
     line = SourceLine(code.co_filename, code.co_firstlineno)
     current().skipped.setdefault(line, f"{name} ({cause})")

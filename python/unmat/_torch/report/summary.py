@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ..importer import SourceLine
 from ..options import format_bytes
 from ..partition import remedies
-from ..partition.memory import SAVED
-from .findings import LEAST_BYTES
+from ..partition.memory import SAVED, describe_type
+from .findings import LEAST_BYTES, READ_WHOLE
 from .journal import Built, Graph, Journal, Value
 
 _MAX_BUILT = 3
@@ -89,8 +89,8 @@ def _deferred(journal: Journal) -> Iterator[tuple[Value, int, int, Built | None]
     for site in journal.sites:
         if site.largest is None:
             continue
-        shape, dtype = "x".join(map(str, site.largest.shape)), str(site.largest.dtype)
-        value = Value(site.line, f"{shape} {dtype.removeprefix('torch.')}", site.largest.bytes)
+        largest = site.largest
+        value = Value(site.line, describe_type(largest.shape, largest.dtype), largest.bytes)
         built = None
         if site.built and site.reader:
             built = Built(value, f"{site.reader} needs it whole", remedies.for_reader(site.reader))
@@ -104,11 +104,13 @@ def _fold_built(journal: Journal) -> collections.Counter[Built]:
     folded = collections.Counter(dict.fromkeys(journal.stored, 1))
     for graph in journal.graphs:
         folded |= collections.Counter(graph.built)
-    # A graph that builds a deferred value has the better reason.
-    sizes = {built.value.bytes for built in folded}
-    for site_value, _, _, built in _deferred(journal):
-        if built and (built.remedy != remedies.STORED or site_value.bytes not in sizes):
+    for value, _, _, built in _deferred(journal):
+        # The graph or the recipe that built it has it too, with a better reason or a vaguer one.
+        twins = [other for other in folded if other.value.bytes == value.bytes]
+        if built and (built.remedy != remedies.STORED or {b.reason for b in twins} <= {READ_WHOLE}):
             folded[built] = 1
+            for vague in (other for other in twins if other.reason == READ_WHOLE):
+                del folded[vague]
     return folded
 
 
