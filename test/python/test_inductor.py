@@ -152,7 +152,7 @@ def test_inductor_is_not_loaded_for_a_pairwise_function_or_without_a_compiler():
         unmat.compile(scores)(a, b, c).sum().backward()
         assert "torch._inductor.lowering" not in sys.modules
 
-        torch._inductor.config.cpp.cxx = (None, "no-such-compiler")
+        torch._inductor.config.cpp.cxx = (None, "no-such-compiler", "false")
         got = unmat.compile(lambda x: x.sin() + 1, rest="inductor")(a)
         assert torch.equal(got, a.sin() + 1)
         assert "unmat._torch.inductor.compiler" not in sys.modules
@@ -344,24 +344,25 @@ def test_backward_checks_its_own_positions():
 # Numerics
 
 
-@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
-def test_a_pinned_value_has_one_set_of_bits(dtype):
-    def fn(x, minutes, hits):
-        s = (x * 1.7).tanh().exp() / 3
-        decided = (s > s.diagonal()[:, None]).diagonal(), s.flatten()[::7].clone(), s
-        return (
-            *decided,
-            (s == s.amax(1, keepdim=True)).any(1),
-            (minutes / 60).ceil(),
-            hits.mean() >= 0.4,
-        )
+def test_a_pinned_value_has_one_set_of_bits():
+    """Inductor has no vectors of `int16`, and its scalar sine differs from its vector one."""
 
-    x, minutes = torch.randn(203, 203, dtype=dtype), torch.arange(0, 60000, 60.0)
-    hits = (torch.arange(100) < 40).float()
-    exceeds_itself, picked, s, has_maximum, hours, is_enough = with_inductor(fn)(x, minutes, hits)
-    assert not exceeds_itself.any() and has_maximum.all() and is_enough
-    assert torch.equal(picked, s.flatten()[::7])
-    assert torch.equal(hours, torch.arange(1000.0))
+    def fn(x, bounds):
+        s = x.sin()
+        return s == bounds, (s[:, 3] == bounds[:, 3]).short()
+
+    x = torch.rand(2000, 64)
+    whole, column = with_inductor(fn)(x, x.sin())
+    assert torch.equal(whole[:, 3].short(), column)
+
+
+def test_arithmetic_before_a_decision_stays_as_written():
+    def fn(narrow, minutes, hits):
+        return (narrow * 1.7).round(), (minutes / 60).ceil(), hits.mean() >= 0.4
+
+    narrow, minutes = 20 * torch.randn(4096, dtype=torch.bfloat16), torch.arange(0, 60000, 60.0)
+    args = narrow, minutes, (torch.arange(100) < 40).float()
+    assert all(map(torch.equal, with_inductor(fn)(*args), fn(*args)))
 
 
 def test_a_fully_masked_row_stays_nan():

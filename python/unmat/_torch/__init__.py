@@ -10,8 +10,10 @@ rewrites   replaces ATen ops by forms in which the compiler can stream them
 partition  asks the compiler what to recompute, save and compile, and carries that out
 report     notes what each compilation gains, and sums that up
 runtime    runs regions on a CPU or a GPU, and falls back to eager PyTorch after a fault
+inductor   has Inductor compile the ops outside the regions
 explain    plans a function without running it, and presents the plan
 
 Each folder imports only the folders above it in this list. `explain` also uses `compilation`.
+`ddp` keeps `DistributedDataParallel` from cutting a graph through a large value.
 A *region* is a set of nodes that compiles to one program. A *step* is a region or one eager op.
 """

@@ -17,7 +17,7 @@ import torch
 from torch import fx
 from torch._dynamo.backends.distributed import DDPOptimizer
 
-from .._errors import Error
+from .._errors import InputError
 from .capture.data_dependent import remove_data_dependence
 from .compilation import Compilation
 from .graph.marks import is_large
@@ -91,7 +91,7 @@ def _options_for(compiler: Any, backend: Callable[..., Any]) -> Mapping[str, Any
 def _choose_optimizer(
     plain: DDPOptimizer, module: fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any]
 ) -> DDPOptimizer | None:
-    """None if the graph is to stay whole. The backend then reports whatever went wrong here."""
+    """None if the graph is to stay whole. The backend reports whatever goes wrong here."""
     parameters = [x for x in inputs if isinstance(x, torch.nn.Parameter) and x.requires_grad]
     if sum(x.untyped_storage().nbytes() for x in parameters) < plain.first_bucket_cap:
         return None
@@ -101,10 +101,12 @@ def _choose_optimizer(
         if given.budget is not None:
             return None
         return _LateBuckets(plain, _find_joined(module, inputs, given))
-    except Exception as error:
-        if not (isinstance(error, Error) or is_fault(error)):
-            raise
+    except InputError:
         return None
+    except Exception as error:
+        if not is_fault(error):
+            raise
+        return plain  # The parts that do not meet the fault are still compiled.
 
 
 def keep_large_values_whole(backend: Callable[..., Any]) -> None:

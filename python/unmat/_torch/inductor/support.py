@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-import shutil
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
@@ -30,12 +30,20 @@ def _has_python_headers() -> bool:
     return os.path.exists(os.path.join(sysconfig.get_path("include"), "Python.h"))
 
 
+@functools.cache
+def _runs(compiler: str) -> bool:
+    try:
+        return subprocess.run([compiler, "--version"], capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
 def has_cpp_compiler() -> bool:
-    """Whether the compiler that Inductor would call exists, with the headers that it needs."""
+    """Whether the compiler that Inductor would call runs, and has the headers that it needs."""
     config = sys.modules.get("torch._inductor.config")
     names = config.cpp.cxx if config else os.environ.get("CXX", "g++")
     candidates = [names] if isinstance(names, str) else filter(None, names)
-    return _has_python_headers() and any(map(shutil.which, candidates))
+    return _has_python_headers() and any(map(_runs, candidates))
 
 
 def _values(module: fx.GraphModule) -> Iterator[torch.Tensor]:
@@ -44,7 +52,7 @@ def _values(module: fx.GraphModule) -> Iterator[torch.Tensor]:
 
 
 def _is_plain(fake: torch.Tensor) -> bool:
-    is_lazy = fake.is_conj() or fake.is_neg()
+    is_lazy = (fake.is_complex() and fake.is_conj()) or fake.is_neg()
     return fake.layout == torch.strided and not (fake.is_nested or fake.is_quantized or is_lazy)
 
 
