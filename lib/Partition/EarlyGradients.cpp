@@ -163,13 +163,16 @@ static Cotangents traceCotangents(const HostGraph &graph) {
   return cotangents;
 }
 
-static bool isLossProduct(const HostGraph &graph, Operation *product,
-                          const Cotangents &cotangents) {
+/// The bytes of the largest value that follows `product`, or 0 if that is not
+/// the product of a loss.
+static double measureLossProduct(const HostGraph &graph, Operation *product,
+                                 const Cotangents &cotangents) {
   // The product, the values of its size that follow it, and their readers.
   SetVector<Operation *> reached;
   reached.insert(product);
   SetVector<Operation *> losses;
   bool hasGradient = false;
+  double bytes = 0;
   for (size_t next = 0; next < reached.size(); ++next) {
     Operation *op = reached[next];
     bool isOpen = is(op, HostTrait::Composite) && !hasOwnKernel(op);
@@ -177,24 +180,27 @@ static bool isLossProduct(const HostGraph &graph, Operation *product,
       losses.insert(found->second);
     if ((!graph.canTake(op) && !isOpen) || losses.size() > 1 ||
         losses.contains(nullptr))
-      return false;
-    if (op != product && graph.isProduct(op))
+      return 0;
+    if (op != product && graph.isProduct(op)) {
       hasGradient = true;
-    else if (policy::kShrinkage * countElements(op) > countElements(product))
+    } else if (policy::kShrinkage * countElements(op) >
+               countElements(product)) {
       reached.insert_range(op->getUsers());
+      bytes = std::max(bytes, countBytes(op));
+    }
   }
-  return hasGradient;
+  return hasGradient ? bytes : 0;
 }
 
-DenseSet<Operation *> unmat::findLossProducts(const HostGraph &graph) {
-  DenseSet<Operation *> products;
+DenseMap<Operation *, double> unmat::findLossProducts(const HostGraph &graph) {
+  DenseMap<Operation *, double> products;
   if (!GraphOp(graph.op).getJoint())
     return products;
   Cotangents cotangents = traceCotangents(graph);
   for (Operation *op : graph.getOps())
     if (!is(op, HostTrait::Backward) && isCostlyProduct(graph, op) &&
-        countElements(op) >= policy::kUncachedElements &&
-        isLossProduct(graph, op, cotangents))
-      products.insert(op);
+        countElements(op) >= policy::kUncachedElements)
+      if (double bytes = measureLossProduct(graph, op, cotangents); bytes > 0)
+        products[op] = bytes;
   return products;
 }

@@ -20,7 +20,9 @@ void markEarlyGradients(const HostGraph &graph, double maxBytes);
 /// with no other product between, as those of a classifier's logits do. Forward
 /// can take such gradients, so streaming the product does not compute it twice.
 /// It needs no marks, and also finds them once the gradients have been moved.
-DenseSet<Operation *> findLossProducts(const HostGraph &graph);
+/// Each comes with the bytes of the largest value that is made from it, which
+/// may be of a wider type.
+DenseMap<Operation *, double> findLossProducts(const HostGraph &graph);
 
 } // namespace mlir::unmat
 

@@ -72,6 +72,7 @@ public:
 
 private:
   bool isForced(Operation *op) const;
+  bool gainsByEarlyGradients(Operation *op, const Recipe &recipe) const;
   bool isLargeByItself(Operation *op, const Recipe &recipe) const;
   bool followsLarge(Operation *op, const Recipe &recipe) const;
   std::optional<Recipe> findRecipe(Operation *op) const;
@@ -82,8 +83,8 @@ private:
 
   const HostGraph &graph;
   const StorageLimits &limits;
-  DenseSet<Operation *> reducedAway, reducedAwayLater, chainStarts,
-      lossProducts;
+  DenseSet<Operation *> reducedAway, reducedAwayLater, chainStarts;
+  DenseMap<Operation *, double> lossProducts;
   /// Inputs that may have changed by the time that a value is computed again.
   DenseSet<Value> unstable;
   DenseMap<Value, Recipe> recipes;
@@ -156,16 +157,23 @@ bool Marker::isForced(Operation *op) const {
           chainStarts.contains(op));
 }
 
+/// For the product of a loss. Its gradients, which forward then keeps, have as
+/// many elements as its sources. Those of narrow floats take a copy in `f32`.
+bool Marker::gainsByEarlyGradients(Operation *op, const Recipe &recipe) const {
+  double count = countElements(op), sources = recipe.countSourceElements();
+  double keptBytes = sources * sizeof(float);
+  bool isNarrow = countBytes(op) < count * sizeof(float);
+  return kGrowth * count >= sources && keptBytes <= limits.maxBytes &&
+         lowersPrice((2 * lossProducts.at(op)) - (isNarrow ? keptBytes : 0),
+                     recipe.countSourceBytes(), 1 / kHostProductTime);
+}
+
 bool Marker::isLargeByItself(Operation *op, const Recipe &recipe) const {
   const Definition &facts = graph.getFacts(op);
   double count = countElements(op), sources = recipe.countSourceElements();
   if (count < kCachedElements || recipe.depth > kMaxDepth)
     return false;
-  // The gradients, which forward then keeps, are as big as the sources.
-  if (lossProducts.contains(op) && kGrowth * count >= sources &&
-      sources * sizeof(float) <= limits.maxBytes &&
-      lowersPrice(2 * countBytes(op), recipe.countSourceBytes(),
-                  1 / kHostProductTime))
+  if (lossProducts.contains(op) && gainsByEarlyGradients(op, recipe))
     return true;
   if (hasGrown(count, sources)) {
     // The gradient of a look-up is as big as the table, which is stored anyway.
@@ -179,7 +187,9 @@ bool Marker::isLargeByItself(Operation *op, const Recipe &recipe) const {
     return false;
   if (facts.terms <= kFewTerms && count >= kUncachedElements)
     return kGrowth * count >= sources;
-  return (count > sources || reducedAway.contains(op)) &&
+  // Gradients that were moved to forward hide that a loss's product is reduced.
+  return (count > sources || reducedAway.contains(op) ||
+          lossProducts.contains(op)) &&
          lowersPrice(countBytes(op), recipe.countSourceBytes());
 }
 

@@ -113,8 +113,9 @@ HEADS = {
     "wider than long": Head(tokens=(1, 2048), width=4096, words=128256),
     "float64": Head(dtype=torch.float64),
     "bfloat16": Head(dtype=torch.bfloat16),
+    "wide bfloat16": Head(tokens=(1, 2048), width=4096, words=128256, dtype=torch.bfloat16),
     "float16": Head(dtype=torch.float16, bias=True),
-    "upcast": Head(dtype=torch.bfloat16, upcast=True, shift="pad"),
+    "upcast": Head(tokens=(2, 512), dtype=torch.bfloat16, upcast=True, shift="pad"),
     "autocast": Head(autocast=torch.bfloat16, upcast=True, shift="slice"),
     "sliced": Head(shift="slice"),
     "sliced and short": Head(tokens=(2, 512), shift="slice", cap=30.0),
@@ -169,6 +170,12 @@ def test_logits_that_are_also_read_whole_still_stream():
         return head.loss(logits, None, labels) + logits.logsumexp(-1).square().mean()
 
     assert count_products(plans_of(step, head.inputs("meta")), head) <= 4
+
+
+def test_logits_stay_if_a_float32_gradient_would_be_larger():
+    head = Head(tokens=(1, 512), dtype=torch.bfloat16)
+    forward, _ = plans_of(head.step, head.inputs("meta"))
+    assert (512, head.words) in {tensor.node.meta["val"].shape for tensor in forward.saved}
 
 
 def test_a_buffer_may_change_meanwhile():

@@ -28,6 +28,8 @@
 //
 //   B > (256 MiB + S) / 11,  if also  B > S / 4.
 //
+// In 16 bits, their gradients' copy in f32 counts against that.
+//
 // Views, and values that are made only from positions and constants, are also
 // recomputed, since that costs nothing. So is the conversion to a wider type of
 // what only streaming products read, since they convert as they load.
