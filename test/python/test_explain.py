@@ -156,6 +156,18 @@ def test_layers_are_folded_and_small_values_left_out():
     assert not re.search(r"^  aten\.\w+: .* [kK]?B$|takes [\d.]+ (Ki)?B", text, re.MULTILINE)
 
 
+def test_the_steps_of_a_loop_are_folded_in_a_region_s_plan():
+    def fn(x):
+        distances = x[:, None] - x
+        for _ in range(5):
+            distances = distances.sin()
+        return distances.sum(1)
+
+    assert re.findall(r"aten.sin: .*", str(unmat.explain(fn, meta(N)))) == [
+        "aten.sin: 4096x4096xf32, 67.1 MB x 5"
+    ]
+
+
 def test_a_notebook_gets_the_opening_as_text():
     scope = {}
     exec(compile("def fn(x): return (x[:, None] - x).sort().values[0]", "<b>", "exec"), scope)
@@ -268,6 +280,15 @@ def test_explain_spends_no_compilations_and_teaches_no_habit():
         assert type(unmat.compile(inner)(torch.rand(N))) is not torch.Tensor
 
 
+def test_a_deferred_argument_stays_deferred():
+    x = torch.rand(N)
+    distances = unmat.compile(lambda x: (x[:, None] - x).abs())(x)
+    for fn in (lambda d: d.sum(1), lambda d: d.numpy().sum()):
+        opening(fn, distances)
+    assert type(distances) is not torch.Tensor
+    assert "1 value, none of them built" in str(unmat.report())
+
+
 # The report
 
 
@@ -303,7 +324,7 @@ def test_the_report_names_skipped_frames_and_fallbacks(monkeypatch):
     with pytest.warns(unmat.FallbackWarning):
         unmat.compile(pairwise)(torch.rand(8))
     text = str(unmat.report())
-    assert f"{line_of(converging, 'def')}  converging (" in text
+    assert f"Skipped by Dynamo: converging at {line_of(converging, 'def')} (" in text
     assert re.search(rf"Fallback: \S*{line_of(pairwise, 'abs')} .*ZeroDivisionError", text)
 
 

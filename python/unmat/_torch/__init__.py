@@ -11,7 +11,7 @@ partition  asks the compiler what to recompute, save and compile, and carries th
 report     notes what each compilation gains, and sums that up
 runtime    runs regions on a CPU or a GPU, and falls back to eager PyTorch after a fault
 inductor   has Inductor compile the ops outside the regions
-explain    plans a function without running it, and presents the plan
+explain    calls a function, without data if it can, and presents its plans and its memory
 
 Each folder imports only the folders above it in this list. `explain` also uses `compilation`.
 `ddp` keeps `DistributedDataParallel` from cutting a graph through a large value.

@@ -60,9 +60,10 @@ class Journal:
     sites: list[Site] = field(default_factory=list)
     #: What regions keep in their workspace, and what `explain` saw made outside any graph.
     stored: list[Built] = field(default_factory=list)
-    #: By place, what was left to eager PyTorch after a fault, and which frame Dynamo skips and why.
+    #: What was left to eager PyTorch after a fault.
     fallbacks: dict[SourceLine, str] = field(default_factory=dict)
-    skipped: dict[SourceLine, str] = field(default_factory=dict)
+    #: The name of each function that Dynamo skips, and the cause.
+    skipped: dict[SourceLine, tuple[str, str]] = field(default_factory=dict)
 
     def reset(self) -> None:
         for facts in (self.graphs, self.sites, self.stored, self.fallbacks, self.skipped):
@@ -99,4 +100,4 @@ def note_skipped(code: types.CodeType, error: Exception) -> None:
     cause = getattr(error, "gb_type", None) or str(error).strip().partition("\n")[0]
     name = re.sub(r"^torch_dynamo_resume_in_(.*)_at_\d+$", r"\1", code.co_name)
     line = SourceLine(code.co_filename, code.co_firstlineno)
-    current().skipped.setdefault(line, f"{name} ({cause})")
+    current().skipped.setdefault(line, (name, cause))

@@ -16,7 +16,7 @@ from ..partition.memory import SAVED, describe_type
 from .findings import LEAST_BYTES, READ_WHOLE
 from .journal import Built, Graph, Journal, Value
 
-_MAX_BUILT = 3
+_MAX_LISTED = 3
 _MAX_CAUSE = 140
 _LOCATION = re.compile(r" at (.+?):(\d+) ")
 #: A value is left out if, with its repeats, it takes less than this share of the peak.
@@ -123,7 +123,7 @@ def _still_built(folded: Mapping[Built, int], least: float) -> Iterator[str]:
     if not ranked:
         yield "Still built: nothing large"
         return
-    shown = ranked[:_MAX_BUILT]
+    shown = ranked[:_MAX_LISTED]
     yield "Still built" + (
         f" (the largest {len(shown)} of {len(ranked)}):" if shown != ranked else ":"
     )
@@ -145,6 +145,15 @@ def first_of(title: str, facts: Mapping[SourceLine, str]) -> Iterator[str]:
         yield f"{title}: {place(line)}  {textwrap.shorten(fact, _MAX_CAUSE)}{more}"
 
 
+def _skipped(frames: Mapping[SourceLine, tuple[str, str]]) -> Iterator[str]:
+    shown = list(frames.items())[:_MAX_LISTED]
+    if shown:
+        names = ", ".join(f"{name} at {place(line)}" for line, (name, _) in shown)
+        more = f" and {len(frames) - len(shown)} more" if len(frames) > len(shown) else ""
+        causes = "; ".join(dict.fromkeys(cause for _, (_, cause) in shown))
+        yield f"Skipped by Dynamo: {names}{more} ({textwrap.shorten(causes, _MAX_CAUSE)})"
+
+
 def summarize(journal: Journal, peak: int) -> Iterator[str]:
     """`peak` is the memory beside which a value has to matter."""
     yield _compiled(journal.graphs)
@@ -159,7 +168,7 @@ def summarize(journal: Journal, peak: int) -> Iterator[str]:
             f" {sum(built) or 'none'} of them built later; the largest is {largest}"
         )
     yield from _still_built(_fold_built(journal), least)
-    yield from first_of("Skipped by Dynamo", journal.skipped)
+    yield from _skipped(journal.skipped)
     yield from first_of("Fallback", journal.fallbacks)
 
 
