@@ -626,3 +626,22 @@ def test_other_backends_are_as_they_were():
     other = torch.compile(k_means, backend=lambda module, _: graphs.append(module) or module)
     assert largest_allocation(lambda: other(x, y)) > 4 * ROWS * COLUMNS
     assert not graphs
+
+
+def test_budget_counts_a_result_that_nothing_reads():
+    def fn(x):
+        return (x[:, None] - x).sort().values.sum(0)
+
+    with pytest.raises(unmat.BudgetError, match="needs 256 MiB"):
+        unmat.compile(fn, budget="140MiB")(torch.rand(4096))
+
+
+def test_property_of_a_deferred_input():
+    def fn(x, y):
+        k = kernel(x, y)
+        torch._dynamo.graph_break()
+        turned = k.T
+        torch._dynamo.graph_break()
+        return turned.mT.sum(1) + k.data.sum(1)
+
+    check_streams(fn, *points(grad=True))

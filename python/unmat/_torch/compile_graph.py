@@ -9,7 +9,7 @@ from typing import Any, NoReturn, Protocol
 from torch import fx
 from torch._dynamo.utils import counters
 
-from .._errors import Error, FallbackWarning
+from .._errors import Error
 from .capture.data_dependent import remove_data_dependence
 from .compilation import Compilation, ends_at_break
 from .options import Options
@@ -87,5 +87,5 @@ def compile_graph(
 ) -> Any:
     try:
         return _compile(module, examples, given, editor)
-    except (Error, FallbackWarning) as error:
+    except (Error, Warning) as error:
         return refusing(error)

@@ -52,7 +52,8 @@ _QUESTIONS = set(
     "is_same_size result_type _is_view _is_zerotensor".split()
 )
 #: The properties that are more than a question.
-_PROPERTIES = "T mT H mH real imag data grad_fn cuda_array_interface".split()
+_VIEW_PROPERTIES = "T mT H mH real imag data".split()
+_PROPERTIES = (*_VIEW_PROPERTIES, "grad_fn", "cuda_array_interface")
 _WATCHERS = ("retain_grad", "register_hook", "grad", "grad_fn")
 #: These give no tensor and keep no reference, so a copy serves them as well.
 _COPIERS = "item tolist bool int float complex index repr format".split()
@@ -282,13 +283,15 @@ def _count(value: Value) -> int:
 def _find_positions(mask: Deferred, as_tuple: bool) -> Any:
     """`nonzero`, whose result is deferred if it is large. Only its length is needed at once."""
     value = alias_of(mask).value
-    count, rank = _count(value), mask.dim()
+    observer = value.site.options.observer
+    is_unknown = observer is not None and not observer.has_data
+    count = observer.count_selected(value.layout) if is_unknown else _count(value)
+    rank = mask.dim()
     if count * rank < MIN_ELEMENTS:
-        return (
-            value.compute().nonzero(as_tuple=as_tuple)
-            if mask.dtype == torch.bool
-            else NotImplemented
-        )
+        if mask.dtype != torch.bool:
+            return NotImplemented
+        value.site.permit_building(value.layout, "nonzero")
+        return value.compute().nonzero(as_tuple=as_tuple)
     positions = apply(counted_nonzero, (mask, count), {}, private=())
     return positions.unbind(1) if as_tuple else positions
 
@@ -327,7 +330,9 @@ def intercept(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     first: Any = next(iter(args), None)
     if name == "is_contiguous" and type(first) is Deferred:
         return function(first._unmat_meta, *args[1:], **kwargs)
-    if is_question(function) or tensors.is_tracing():
+    # Dynamo takes such views of the real tensor too, to see what kind of attribute they are.
+    is_view = name in _VIEW_PROPERTIES and is_deferred(first)
+    if is_question(function) or (tensors.is_tracing() and not is_view):
         with torch._C.DisableTorchFunctionSubclass():
             return function(*args, **kwargs)
     if name in _WATCHERS:

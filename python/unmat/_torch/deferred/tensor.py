@@ -171,8 +171,6 @@ class _Unflatten:
         if alias := tensor._unmat_alias:
             alias.value.site.note_built(alias.memory.value.layout, is_habit=True)
             build([tensor], "another compiler")
-            if hasattr(symbolic_convert.tls, "current_tx") and symbolic_convert.tls.current_tx:
-                raise exc.RestartAnalysis(restart_reason="a deferred tensor has been built")
         raise AttributeError("__tensor_unflatten__")
 
     @staticmethod
@@ -323,6 +321,12 @@ def _build_memory(memory: Memory, reader: str) -> dict[int, Deferred]:
     return {id(tensor): part for tensor, part in zip(tensors, parts, strict=True)}
 
 
+def _restart_dynamo() -> None:
+    """If Dynamo is tracing, it has taken a tensor for deferred that no longer is."""
+    if getattr(symbolic_convert.tls, "current_tx", None) and is_tracing():
+        raise exc.RestartAnalysis(restart_reason="a deferred tensor has been built")
+
+
 def build(tensors: Iterable[Any], reader: str) -> list[Any]:
     """Makes each deferred one among `tensors` ordinary, in place. `reader` needs them so."""
     tensors = list(tensors)
@@ -330,6 +334,7 @@ def build(tensors: Iterable[Any], reader: str) -> list[Any]:
         for tensor in tensors:
             if is_deferred(tensor):
                 _build_memory(alias_of(tensor).memory, reader)
+                _restart_dynamo()
     return [x._unmat_plain if type(x) is Deferred else x for x in tensors]
 
 
@@ -341,6 +346,7 @@ def build_under_caller(tensor: Deferred) -> None:
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         former.data = former._unmat_plain
     weakref.finalize(tensor, id, former)  # The caller need not own its reference.
+    _restart_dynamo()
 
 
 def check_watchable(tensor: Deferred, watcher: str) -> None:

@@ -88,6 +88,14 @@ def _read_steps(host: HostGraph, listed: Sequence[Any]) -> tuple[list[Step], lis
     return steps, starts
 
 
+def _unread_result(host: HostGraph, op: int, result: int) -> fx.Node:
+    """A node of no graph's, for a result that takes memory although no `getitem` names it."""
+    whole = host.nodes[op]
+    node = fx.Graph().call_function(whole.target)
+    node.meta.update(val=whole.meta["val"][result], stack_trace=whole.meta.get("stack_trace"))
+    return node
+
+
 def ask(questions: Sequence[Question], given: Options) -> Answer:
     """Marks the nodes of the cheapest of several graphs that compute the same thing."""
     definitions: dict[str, int] = {}
@@ -120,6 +128,6 @@ def ask(questions: Sequence[Question], given: Options) -> Answer:
             host.nodes[value["blamed"]] if value["blamed"] >= 0 else None,
         )
         for value in answer["held"]
-        for node in host.nodes_of(*value["value"])[:1]
+        for node in host.nodes_of(*value["value"])[:1] or [_unread_result(host, *value["value"])]
     ]
     return Answer(answer["choice"], steps, held, answer["fuses"])

@@ -15,7 +15,7 @@ import torch
 from torch import fx
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves
 
 from .masked_rows import (
     LOSSES,
@@ -290,7 +290,8 @@ def make_dense(module: fx.GraphModule) -> bool:
         graph = _Rewriter(module.graph).graph
         # Not every op that takes a number takes a tensor in its place.
         with mode, torch.no_grad():
-            inputs = tree_map_only(torch.Tensor, torch.detach, inputs)
+            # A symbolic float comes as a tensor, and a copy of that would forget its symbol.
+            inputs = [x.detach() if getattr(x, "requires_grad", False) else x for x in inputs]
             rerun = fx.Interpreter(module, garbage_collect_values=False, graph=graph)
             if _signature(rerun.run(*inputs)) != _signature(results):
                 return False
