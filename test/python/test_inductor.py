@@ -17,6 +17,7 @@ from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
 from unmat._torch import options
 from unmat._torch.compilation import Compilation
+from unmat._torch.inductor import decompose
 
 ROWS, COLUMNS = 1200, 700
 
@@ -240,6 +241,20 @@ def test_dual_and_batched_cotangents():
 
     (x,), (first, second) = leaves((50,)), torch.randn(2, 50)
     assert_close(gradients(with_inductor(fn)), gradients(fn))
+
+
+@pytest.mark.parametrize("has_vectors", [False, True])
+def test_eager_keeps_its_vector_kernels_if_inductor_has_none(monkeypatch, has_vectors):
+    def fn(x):
+        return F.gelu(F.layer_norm(x + 1, (300,))) * 2
+
+    monkeypatch.setattr(decompose, "pick_vec_isa", lambda: has_vectors)
+    compiled, x = with_inductor(fn), torch.randn(300, 300)
+    assert_close([compiled(x)], [fn(x)])
+    with torch.profiler.profile() as profile:
+        compiled(x)
+    names = {event.name for event in profile.events()}
+    assert ("aten::gelu" in names) != has_vectors and "aten::mul" not in names
 
 
 # Random numbers

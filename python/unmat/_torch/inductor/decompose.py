@@ -15,6 +15,7 @@ from torch import Tensor, fx
 from torch._dispatch.python import enable_python_dispatcher
 from torch._guards import detect_fake_mode
 from torch._inductor import inductor_prims
+from torch._inductor.cpu_vec_isa import pick_vec_isa
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
 from torch.fx.experimental.symbolic_shapes import PropagateUnbackedSymInts
@@ -54,6 +55,16 @@ _MATH_FUNCTIONS = frozenset(
         "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"
     ).split()
 )
+#: Eager's kernels for these are several times faster than scalar code.
+_VECTOR_KERNELS = (
+    aten.gelu.default,
+    aten.silu.default,
+    aten.mish.default,
+    aten._softmax.default,
+    aten._log_softmax.default,
+    aten.native_layer_norm.default,
+    aten.native_group_norm.default,
+)
 _MASKS = (aten.add, aten.masked_fill, aten.where)
 
 
@@ -82,6 +93,17 @@ def _is_masked_softmax(node: fx.Node) -> bool:
     while len(source.all_input_nodes) == 1 and not is_pointwise(source):
         source = source.all_input_nodes[0]
     return getattr(source.target, "overloadpacket", None) in _MASKS
+
+
+def _is_faster_in_eager(node: fx.Node) -> bool:
+    """With some builds of PyTorch, Inductor cannot load vector code, and writes scalar loops.
+
+    A graph with a backward is fused even so, since recomputing these ops saves its memory.
+    """
+    if node.target not in _VECTOR_KERNELS or "partitioner_tag" in node.meta:
+        return False
+    result = tensors(node)[0]
+    return result.is_cpu and has_many_elements(result) and not pick_vec_isa()
 
 
 def _overwrites_whole_input(node: fx.Node) -> bool:
@@ -141,7 +163,7 @@ class _Retracer(PropagateUnbackedSymInts):  # type: ignore[misc]
             (self._passed[key],) = self._hide(give_true, [like], (), is_ordered=True)
         return node.target(target, torch.where(self._passed[key], source.to(target), target))
 
-    def _call_in_eager(self, node: fx.Node) -> Any:
+    def _call_in_eager(self, node: fx.Node, is_ordered: bool) -> Any:
         reads, traced = node.all_input_nodes, node.meta.get("val")
         module = eager_module(Region([node], reads, [node]), reads)
         run = with_lines(module, module.forward)
@@ -150,7 +172,7 @@ class _Retracer(PropagateUnbackedSymInts):  # type: ignore[misc]
             return [x for x in tree_leaves(run(*inputs)) if isinstance(x, Tensor)]
 
         inputs = [self.env[read] for read in reads]
-        results = iter(self._hide(give_tensors, tensors(node), inputs, is_ordered=True))
+        results = iter(self._hide(give_tensors, tensors(node), inputs, is_ordered))
         return tree_map_only(Tensor, lambda _: next(results), traced)
 
     def _check(self, node: fx.Node, positions: refusals.Positions) -> Tensor:
@@ -190,7 +212,9 @@ class _Retracer(PropagateUnbackedSymInts):  # type: ignore[misc]
         if found := refusals.checkable_positions(node):
             return self._call_checked(node, found)
         if not mutates(node) and (refusals.needs_care(node) or self._keeps_eager_numbers(node)):
-            return self._call_in_eager(node)
+            return self._call_in_eager(node, is_ordered=True)
+        if _is_faster_in_eager(node):
+            return self._call_in_eager(node, is_ordered=False)
         result = super().run_node(node)
         return _stored(result) if _is_masked_softmax(node) else result
 
