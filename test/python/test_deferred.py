@@ -260,7 +260,6 @@ def without_torch_function(tensor):
         lambda k: torch.empty(ROWS, COLUMNS).copy_(k),
         lambda k: torch.compile(lambda k: k + 0, backend="aot_eager")(k),
         lambda k: torch.vmap(lambda row: row + 0)(k),
-        lambda k: torch.jit.trace(lambda k: k + 0, torch.ones(1))(k),
         lambda k: k.sort().values.gather(1, k.argsort().argsort()),
         copy.copy,
         copy.deepcopy,

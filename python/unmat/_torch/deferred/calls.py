@@ -17,7 +17,7 @@ from ..rewrites.nonzero_writes import counted_nonzero
 _AUTOCAST_DEVICES = ("cpu", "cuda")
 _MODULES = (
     "torch torch._tensor torch.functional torch.nn.functional _operator "
-    "torch._C._nn torch._C._linalg torch._C._special"
+    "torch._C._nn torch._C._linalg torch._C._special torch._ops.aten"
 ).split()
 _FACTORIES = "zeros ones full empty eye arange linspace logspace tril_indices triu_indices".split()
 _CONSTANTS = (
@@ -142,11 +142,8 @@ def _is_pytorchs(function: Any) -> bool:
     """Whether it is safe to try `function` on tensors without data."""
     descriptor = function.__self__ if getattr(function, "__name__", "") == "__get__" else function
     is_method = getattr(descriptor, "__objclass__", None) is torch._C.TensorBase
-    return (
-        is_method
-        or function in (getattr, counted_nonzero)
-        or getattr(function, "__module__", None) in _MODULES
-    )
+    module = getattr(function, "__module__", None)
+    return is_method or module in _MODULES or function in (getattr, counted_nonzero)
 
 
 def _freeze(x: Any, operands: list[Tensor], takes_floats: bool = False) -> Any:

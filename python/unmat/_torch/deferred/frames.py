@@ -1,10 +1,9 @@
-"""Streams in the frames that Dynamo skips, such as a function with a graph break inside a loop.
+"""Streams in the frames that Dynamo skips: those with a graph break inside a loop, and those that it
+has compiled too often, as happens to a loop with a `break`.
 
-It also skips one that it has compiled too often, as happens to a loop with a `break`.
-
-No backend hears of such a frame, so Dynamo's method that converts a frame is wrapped. For any
-backend but unmat's, the wrapper changes nothing. If the trace up to the break has a value that has
-grown, the frame is traced once more with `x[mask]` and `item()` captured. If that fails too, it
+No backend hears of such a frame, so Dynamo's methods that convert and trace one are wrapped. For
+any backend but unmat's, the wrappers change nothing. If the trace up to the break has a value that
+has grown, the frame is traced once more with `x[mask]` and `item()` captured. If that fails too, it
 runs in eager under a mode that defers the large results of its ops.
 """
 
@@ -40,7 +39,7 @@ from .values import MIN_ELEMENTS
 
 #: An op's result has grown if it has this many times the elements of each operand.
 _GROWTH = 4
-#: The key of `note_growth` in Dynamo's record of a frame.
+#: Names a `_Grown` in Dynamo's record of a frame, and in the exception of a failed trace.
 _GROWN = "unmat_grown"
 
 #: Gives the options of a backend that takes recipes in, and None for any other.
@@ -87,10 +86,20 @@ def note_growth(graph: fx.Graph) -> None:
         translator.output.frame_state[_GROWN] = grown
 
 
-def _grown_before(error: Exception, code: types.CodeType, state: Any) -> _Grown | None:
-    tracer = getattr(error, "_torch_dynamo_tracer_output", None)
-    graph = getattr(getattr(tracer, "output_graph_for_cleanup", None), "graph", None)
-    return state.get(_GROWN) if graph is None else _find_grown(graph, code)
+def _watch_traces() -> None:
+    """Dynamo discards the graph of a failed trace before the frame's converter hears of it."""
+    trace = InstructionTranslator.run
+
+    @functools.wraps(trace)
+    def run(translator: Any) -> Any:
+        try:
+            return trace(translator)
+        except exc.Unsupported as error:
+            if tensor.tracing.takes_recipes:
+                setattr(error, _GROWN, _find_grown(translator.output.graph, translator.f_code))
+            raise
+
+    InstructionTranslator.run = run
 
 
 def _guard_against_others(code: types.CodeType, backend: Any) -> GuardManagerWrapper:
@@ -112,6 +121,7 @@ def _guard_against_others(code: types.CodeType, backend: Any) -> GuardManagerWra
 def stream_in_frames(options_of: OptionsOf) -> None:
     """From now on, applies to each frame that Dynamo converts for a backend with options."""
     convert = ConvertFrameAssert.__call__
+    _watch_traces()
 
     def convert_or_run(
         converter: Any, options: Options, frame: Any, *args: Any, **kwargs: Any
@@ -122,7 +132,7 @@ def stream_in_frames(options_of: OptionsOf) -> None:
         except exc.Unsupported as error:
             if converter._one_graph or converter._box.error_on_graph_break:
                 raise
-            grown, reason = _grown_before(error, code, args[2]), error.gb_type
+            grown, reason = getattr(error, _GROWN, args[2].get(_GROWN)), error.gb_type
             if grown is None:
                 note_skipped(code, error)
                 raise

@@ -107,6 +107,7 @@ class Slice:
         return (
             self.storages.members[memory][0] is not node
             and not self.storages.may_be_written(memory)
+            and (picks_item(node) or self.storages.effect(node) is not None)
             and Layout.of(fakes_of(node)[0]).elements >= Layout.of(base).elements
         )
 
