@@ -15,6 +15,7 @@ import torch.nn.functional as F
 import unmat
 from compiled import fresh_compiler, largest_allocation, line_of  # noqa: F401
 from torch._dynamo.utils import counters
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 from unmat._torch.deferred import values
@@ -162,6 +163,7 @@ def test_changing_sizes_and_floats():
         for rows in (ROWS + 4, 50):
             x, y = points(rows=rows)
             assert largest_allocation(lambda x=x, y=y: compiled(x, y, 1.1)) < LITTLE
+            assert_near([compiled(x, y, 1.1)], [fn(x, y, 1.1)])
 
 
 def test_same_bits_in_every_graph():
@@ -294,6 +296,36 @@ def test_questions_and_small_reads_do_not():
     assert repr(k) == repr(plain)
 
 
+def test_elements_in_a_list():
+    k, plain, _ = deferred_and_plain()
+    assert_close(torch.tensor([k[0, 0], k[1, 2]]), torch.tensor([plain[0, 0], plain[1, 2]]))
+
+
+def test_lone_view_keeps_its_strides():
+    x, y = points()
+    part = unmat.compile(kernel)(x, y)[:, 5:-100]
+    where = part.shape, part.stride(), part.storage_offset()
+    assert_close(part.as_strided(*where), kernel(x, y)[:, 5:-100])
+
+
+def test_source_that_is_written_under_another_name():
+    def fn(x, y, other):
+        k = kernel(x, y)
+        other.mul_(2)
+        return k
+
+    compiled, (x, y) = unmat.compile(fn), points()
+    compiled(x, y, x.clone())
+    wanted = kernel(x, y)
+    assert_close(compiled(x, y, x[:]), wanted)
+
+
+def test_tracer_takes_it_as_a_constant():
+    k, plain, _ = deferred_and_plain()
+    v = torch.rand(COLUMNS)
+    assert_near([make_fx(lambda v: k @ v)(torch.ones(COLUMNS))(v)], [plain @ v])
+
+
 def test_views_share_memory_once_built():
     k, plain, _ = deferred_and_plain()
     row, turned = k[3], k.T
@@ -390,15 +422,99 @@ def test_late_gradient_through_dropout():
     assert_close((gradient * k).sum(), loss, rtol=1e-4, atol=0)
 
 
-def test_late_gradient_of_a_view_is_refused():
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda loss, view: torch.autograd.grad(loss, view),
+        lambda loss, view: loss.backward(inputs=[view]),
+        lambda loss, view: (view.data_ptr(), view.register_hook(print), loss.backward()),
+    ],
+)
+def test_late_gradient_of_a_view_is_refused(ask):
     k, _, _ = deferred_and_plain(grad=True)
     turned = k.T
-    loss = turned.logsumexp(0).sum()
     with pytest.raises(unmat.InputError, match="retain_grad"):
-        torch.autograd.grad(loss, turned)
+        ask(turned.logsumexp(0).sum(), turned)
+
+
+@pytest.mark.parametrize("watch", ["hook", "retain", "ask"])
+def test_value_that_was_built_for_another_reason(watch):
+    def gradients(k):
+        loss, seen = read_in_a_graph(k, v), []
+        k.detach().numpy()
+        if watch == "hook":
+            k.register_hook(seen.append)
+        if watch == "retain":
+            k.retain_grad()
+        found = torch.autograd.grad(loss, [*sources, k] if watch == "ask" else sources)
+        return [*found, *seen, *([k.grad] if watch == "retain" else ())]
+
+    k, plain, sources = deferred_and_plain(grad=True)
+    v = torch.rand(COLUMNS)
+    assert_near(gradients(k), gradients(plain))
+
+
+def test_backward_still_streams_after_a_look_at_the_value():
+    k, _, _ = deferred_and_plain(grad=True)
+    loss = read_in_a_graph(k, torch.rand(COLUMNS))
+    k.detach().numpy()
+    assert largest_allocation(loss.backward) < LITTLE
+
+
+class Reversal(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, k, function):
+        return function(k)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return -gradient, None
+
+
+def with_module_hook(k):
+    module = torch.nn.Softmax(1)
+    module.register_full_backward_hook(lambda _, gradients, __: (-gradients[0],))
+    return module(k)
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda k: Reversal.apply(k, lambda k: k * 4),
+        lambda k: Reversal.apply(k, lambda k: k.view_as(k)),
+        lambda k: Reversal.apply(k, lambda k: k),
+        lambda k: checkpoint(torch.sin, k, use_reentrant=True),
+        lambda k: checkpoint(torch.sin, k, use_reentrant=False),
+        with_module_hook,
+    ],
+)
+def test_node_that_autograd_adds_afterwards(wrap):
+    def gradient(k):
+        x.grad = None
+        wrap(k).square().sum().backward()
+        return [x.grad]
+
+    k, plain, (x, _) = deferred_and_plain(grad=True)
+    assert_near(gradient(k), gradient(plain))
+
+
+def test_batch_norm_keeps_its_statistics():
+    def statistics(k, compile):
+        norm = torch.nn.BatchNorm1d(COLUMNS)
+        loss = compile(norm)(k).sum()
+        k.retain_grad()
+        loss.backward()
+        return norm.running_mean, norm.running_var
+
+    for compile in (unmat.compile, lambda norm: norm):
+        k, plain, _ = deferred_and_plain(grad=True)
+        assert_close(statistics(k, compile), statistics(plain, lambda norm: norm))
 
 
 def test_write_after_building_has_its_gradient():
+    def outer(x):
+        return x[:, None] * x + 1
+
     def gradients(k):
         first = k.sum()
         k.data_ptr()
@@ -406,7 +522,6 @@ def test_write_after_building_has_its_gradient():
         return torch.autograd.grad(first + k.sum(), [x, weights])
 
     x, weights = torch.rand(ROWS, requires_grad=True), torch.rand(ROWS, ROWS, requires_grad=True)
-    outer = lambda x: x[:, None] * x + 1
     assert_near(gradients(unmat.compile(outer)(x)), gradients(outer(x)))
 
 
@@ -474,6 +589,13 @@ def test_loop_that_reads_and_updates_stops_compiling():
     assert counters["stats"]["unique_graphs"] - before <= 10
 
 
+def test_loop_over_rows_stops_compiling():
+    k, plain, _ = deferred_and_plain()
+    before = counters["stats"]["unique_graphs"]
+    assert_near([k[row].sum() for row in range(300)], plain[:300].sum(1))
+    assert counters["stats"]["unique_graphs"] - before <= 10
+
+
 def test_changing_numbers_do_not_compile_again():
     k, plain, _ = deferred_and_plain()
     before = counters["stats"]["unique_graphs"]
@@ -504,7 +626,9 @@ def test_stored_if_read_often(width, budget, limit, is_stored, monkeypatch):
             v = F.normalize(k.T @ (k @ v), dim=0)
         return v, torch.autograd.grad(v[0], x)[0]
 
-    fn = lambda x, y: (x @ y.T / width).sigmoid()
+    def fn(x, y):
+        return (x @ y.T / width).sigmoid()
+
     k = unmat.compile(fn, budget=budget)(x, y)
     assert_near(iterate(k), iterate(fn(x, y)))
     assert (alias_of(k).value.stored is not None) == is_stored

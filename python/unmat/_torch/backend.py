@@ -11,8 +11,9 @@ from .._errors import InputError
 from .compile_graph import compile_graph, refusing
 from .ddp import keep_large_values_whole
 from .deferred.bypasses import close_bypasses
-from .deferred.frames import note_growth, stream_in_frames
+from .deferred.frames import innermost_backend, note_growth, stream_in_frames
 from .deferred.graphs import Deferral
+from .deferred.watching import note_requests
 from .options import Options
 
 
@@ -43,12 +44,14 @@ def backend(
 
 
 def _options_of(compiler: Any) -> Options | None:
-    """The options with which the wrapper of `torch.compile` calls `backend`, if it calls that."""
+    """The options with which Dynamo's wrappers call `backend`, or None if they call another."""
+    compiler = innermost_backend(compiler)
     if getattr(compiler, "compiler_fn", compiler) is not backend:
         return None
     return _parse(**getattr(compiler, "kwargs", {}))
 
 
-keep_large_values_whole(backend)
+keep_large_values_whole(_options_of)
 stream_in_frames(_options_of)
 close_bypasses()
+note_requests()

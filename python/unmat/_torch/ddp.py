@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -77,45 +77,34 @@ def _find_joined(
     return joined
 
 
-def _options_for(compiler: Any, backend: Callable[..., Any]) -> Mapping[str, Any] | None:
-    """The options that `compiler` passes to `backend`, or None if it calls another."""
-    while hasattr(compiler, "_torchdynamo_orig_backend"):
-        compiler = compiler._torchdynamo_orig_backend
-    if getattr(compiler, "compiler_fn", compiler) is not backend:
-        return None
-    keywords = getattr(compiler, "kwargs", {})
-    # The backend refuses a mode, and so does `Options.parse`.
-    return keywords if "mode" in keywords else keywords.get("options", {})
-
-
 def _choose_optimizer(
-    plain: DDPOptimizer, module: fx.GraphModule, inputs: Sequence[Any], options: Mapping[str, Any]
+    plain: DDPOptimizer, module: fx.GraphModule, inputs: Sequence[Any], given: Options
 ) -> DDPOptimizer | None:
     """None if the graph is to stay whole. The backend reports whatever goes wrong here."""
     parameters = [x for x in inputs if isinstance(x, torch.nn.Parameter) and x.requires_grad]
     if sum(x.untyped_storage().nbytes() for x in parameters) < plain.first_bucket_cap:
         return None
     try:
-        given = Options.parse(options)
         # A budget is for the whole graph, and its parts would each spend it.
         if given.budget is not None:
             return None
         return _LateBuckets(plain, _find_joined(module, inputs, given))
-    except InputError:
-        return None
     except Exception as error:
         if not is_fault(error):
             raise
         return plain  # The parts that do not meet the fault are still compiled.
 
 
-def keep_large_values_whole(backend: Callable[..., Any]) -> None:
-    """From now on, applies to each graph that Dynamo would cut and give to `backend`."""
+def keep_large_values_whole(options_of: Callable[[Any], Options | None]) -> None:
+    """From now on, applies to each graph that Dynamo would cut for a backend with options."""
     cut_and_compile = DDPOptimizer.compile_fn
 
     @functools.wraps(cut_and_compile)
     def compile_fn(plain: DDPOptimizer, module: fx.GraphModule, inputs: Any, **others: Any) -> Any:
-        options = _options_for(plain.backend_compile_fn, backend)
+        try:
+            options = options_of(plain.backend_compile_fn)
+        except InputError:  # The backend reports it, which it cannot do for a part.
+            return plain.backend_compile_fn(module, inputs, **others)
         chosen = plain if options is None else _choose_optimizer(plain, module, inputs, options)
         if chosen is None:
             return plain.backend_compile_fn(module, inputs, **others)

@@ -43,7 +43,7 @@ def _can_check(fake: Any) -> bool:
 def _insert_after(node: fx.Node, check: Callable[..., None], *args: Any) -> None:
     with node.graph.inserting_after(node):
         call = node.graph.call_function(check, args)
-    call.meta["stack_trace"] = node.meta.get("stack_trace")
+    call.meta["stack_trace"] = node.meta.get("stack_trace") or ""
 
 
 def _check_labels(labels: Tensor, classes: int) -> None:

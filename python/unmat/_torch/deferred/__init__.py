@@ -6,10 +6,12 @@
         return d.sum(1)               The next graph takes those copies, and starts with d's recipe.
 
 calls         a call of a PyTorch function, apart from its tensors
+contexts      when a thread can defer
 effects       what such a call gives, views and overwrites
 recipes       a sequence of calls, and its compiled form
 advice        asks the compiler whether a recipe streams
 sites         where values are deferred, and what became of them
+watching      whether the user wants the gradient of a value
 gradients     keeps autograd's graph as eager would have it
 values        a recipe with its sources, which is computed for each reader
 tensor        the tensor that stands for a value, and turns ordinary when it is built

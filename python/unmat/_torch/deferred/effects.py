@@ -87,6 +87,8 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
                 self.read.update(map(memory_of, tensors))
             tags = {torch.Tag.nondeterministic_seeded, torch.Tag.inplace_view}
             self.is_pure &= op.namespace in ("aten", "prims", "unmat") and tags.isdisjoint(op.tags)
+            # In training it writes its statistics, although neither schema nor version says so.
+            self.is_pure &= "batch_norm" not in name
             self.may_refuse |= may_refuse_data(name, tensors)
         return op(*args, **(kwargs or {}))
 

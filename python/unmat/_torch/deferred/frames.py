@@ -1,5 +1,5 @@
-"""Streams in the frames that Dynamo skips: those with a graph break inside a loop, and those that it
-has compiled too often, as happens to a loop with a `break`.
+"""Streams in the frames that Dynamo skips: those with a graph break inside a loop, and those that
+it has compiled too often, as happens to a loop with a `break`.
 
 No backend hears of such a frame, so Dynamo's methods that convert and trace one are wrapped. For
 any backend but unmat's, the wrappers change nothing. If the trace up to the break has a value that
@@ -35,10 +35,8 @@ from .calls import Layout
 from .eager_frames import deferring_code
 from .sites import Site
 from .storages import fakes_of, is_deferred_input
-from .values import MIN_ELEMENTS
+from .values import GROWTH, MIN_ELEMENTS
 
-#: An op's result has grown if it has this many times the elements of each operand.
-_GROWTH = 4
 #: Names a `_Grown` in Dynamo's record of a frame, and in the exception of a failed trace.
 _GROWN = "unmat_grown"
 
@@ -73,7 +71,7 @@ def _find_grown(graph: fx.Graph, code: types.CodeType) -> _Grown | None:
         if node.op.startswith("call") and (line := source_line(node)) in lines and line:
             reads = node.all_input_nodes
             found += [_Grown(_elements(read), line) for read in filter(is_deferred_input, reads)]
-            if _elements(node) >= _GROWTH * max(map(_elements, reads), default=CACHED_ELEMENTS) > 0:
+            if _elements(node) >= GROWTH * max(map(_elements, reads), default=CACHED_ELEMENTS) > 0:
                 found.append(_Grown(_elements(node), line))
     return max(found, default=None)
 
@@ -150,7 +148,7 @@ def stream_in_frames(options_of: OptionsOf) -> None:
     @functools.wraps(convert)
     def call(converter: Any, frame: Any, *args: Any, **kwargs: Any) -> Any:
         try:
-            options = options_of(innermost_backend(converter))
+            options = options_of(converter)
         except InputError:  # The backend reports it.
             options = None
         before, tensor.tracing.takes_recipes = tensor.tracing.takes_recipes, options is not None

@@ -1,9 +1,9 @@
 """Keeps autograd's graph as eager would have it, although readers skip the deferred value.
 
 A reader of `d = recipe(x)` is compiled as a function of `x`, so its gradient goes straight to `x`.
-But the user may yet ask for the gradient of `d`, or put a hook on it. Either builds `d` first. So
-the reader's node has an edge to `d` as well, and if `d` has been built by the time of backward, the
-reader runs again in eager, and its gradient takes that edge.
+But the user may yet ask for the gradient of `d`, or put a hook on it. So the reader's node has an
+edge to `d` as well. If `d` is watched at the time of backward, the reader runs again in eager, and
+its gradient takes that edge.
 
 Nothing here may hold a `Value`, which holds these nodes: no collector sees through autograd.
 """
@@ -19,16 +19,11 @@ from torch import Tensor
 from torch.autograd import Function
 from torch.autograd.graph import get_gradient_edge
 
+from ..._errors import BudgetError, InputError
 from .calls import Layout
 from .recipes import Intercept
-
-
-@dataclass(eq=False)
-class Exposure:
-    """What has happened to one deferred value that needs a gradient."""
-
-    is_built: bool = False
-    has_reader: bool = False
+from .sites import Site
+from .watching import Exposure
 
 
 @dataclass(frozen=True)
@@ -38,6 +33,7 @@ class Reader:
     eager: Callable[[Sequence[Any], Intercept], Sequence[Any]]
     #: For each deferred value that needs a gradient, by its number.
     exposures: Mapping[int, Exposure]
+    site: Site
     #: The positions of the inputs that it overwrites. They need no gradients.
     written: frozenset[int] = field(default_factory=frozenset)
 
@@ -79,12 +75,20 @@ def _run_compiled(reader: Reader, inputs: Sequence[Any]) -> tuple[Sequence[Any],
 
 
 def _run_eager(reader: Reader, inputs: Sequence[Any], edges: Sequence[Tensor]) -> Any:
-    """The two ends of a graph that stops at the values that have been built."""
+    """The two ends of a graph that stops at the values that are watched."""
+    for exposure in reader.exposures.values():
+        if exposure.refusal and exposure.is_watched:
+            raise InputError(exposure.refusal)
+    if reader.site.options.budget is not None:
+        raise BudgetError(
+            f"{reader.site.line.file}:{reader.site.line.line}: error: the budget cannot be kept,"
+            " because eager computes the gradient of this large value, and a gradient's gradient"
+        )
     places = {number: place for place, number in enumerate(reader.exposures)}
     stops: list[Tensor | None] = [None] * len(edges)
 
     def intercept(number: int, value: Tensor) -> Tensor:
-        if number not in places or not reader.exposures[number].is_built:
+        if number not in places or not reader.exposures[number].is_watched:
             return value
         stop = stops[places[number]] = stand_for(edges[places[number]], value.detach)
         with torch.enable_grad():
@@ -124,7 +128,7 @@ class _Read(Function):  # type: ignore[misc]
             return None, None, *gradients
 
         # Only eager's backward can be differentiated again.
-        is_eager = torch.is_grad_enabled() or any(e.is_built for e in reader.exposures.values())
+        is_eager = torch.is_grad_enabled() or any(e.is_watched for e in reader.exposures.values())
         if is_eager or ends is None:
             pairs = zip(ctx.saved_tensors, ctx.numbers, strict=True)
             operands = [number if tensor is None else tensor for tensor, number in pairs]
@@ -153,12 +157,17 @@ class _Read(Function):  # type: ignore[misc]
         return None, None, *gradients
 
 
+def _savable(x: Any) -> Any:
+    """A value from inference mode may be read by an op that would not have saved it."""
+    return x.clone() if isinstance(x, Tensor) and x.is_inference() else x
+
+
 def read(reader: Reader, inputs: Sequence[Any], edges: Sequence[Tensor]) -> Sequence[Any]:
     """`reader.compiled(*inputs)`. `edges` stand for the values of `reader.exposures`."""
     for exposure in reader.exposures.values():
         exposure.has_reader = True
     with torch.enable_grad():
-        results: Sequence[Any] = _Read.apply(reader, None, *inputs, *edges)
+        results: Sequence[Any] = _Read.apply(reader, None, *map(_savable, inputs), *edges)
     return results
 
 
@@ -167,4 +176,4 @@ def make_anchor(
 ) -> Tensor:
     """A tensor with the gradient of the reader's one result, but without its data."""
     with torch.enable_grad():
-        return _Read.apply(reader, layout, *inputs, *edges)[0]
+        return _Read.apply(reader, layout, *map(_savable, inputs), *edges)[0]

@@ -18,8 +18,8 @@ from ..compilation import Compilation, ends_at_break
 from ..importer import SourceLine, source_line
 from ..options import Options
 from ..runtime.original_graph import OriginalGraph
+from .contexts import can_defer
 from .inputs import Inputs
-from .operations import can_defer
 from .sites import Site
 from .slices import NoRecipeError, Slice
 from .storages import Storages, fakes_of, is_deferred_input, memories_of
@@ -38,13 +38,13 @@ class _Condition:
 
     def __init__(self, sites: Sequence[Site]) -> None:
         self._could_defer = can_defer()
-        self._habits = {site: site.habitual_elements for site in sites}
+        self._limits = {site: site.always_built_elements for site in sites}
 
     @property
     def holds(self) -> bool:
         may_compile = torch._dynamo.eval_frame._stance.stance == "default"
         may_compile &= not torch._dynamo.config.error_on_recompile
-        is_stale = any(site.habitual_elements > old for site, old in self._habits.items())
+        is_stale = any(site.always_built_elements > old for site, old in self._limits.items())
         return can_defer() == self._could_defer and not (is_stale and may_compile)
 
     def install(self) -> None:
@@ -158,8 +158,8 @@ class Deferral:
     def _find_inputs_to_build(
         self, slices: dict[Slice, Site | None], written: list[fx.Node]
     ) -> set[fx.Node]:
-        """Those that the graph returns or overwrites with no tail, and those that `gradients` could
-        not stand behind.
+        """Those that the graph returns or overwrites with no tail for that, and those that need a
+        gradient if `gradients` could not run the graph again with the same effect.
         """
         own_slices = {
             memory for own, site in slices.items() if site is None for memory in own.inner
@@ -203,15 +203,16 @@ class Deferral:
                 raise exc.TensorifyScalarRestartAnalysis(restart_reason="an input has to be built")
 
         def run(*inputs: Any) -> Any:
+            kept = tail.keep(inputs) if tail else inputs
             if spliced is None:
                 outputs = compiled(*inputs)
-                return tail.run(inputs, outputs) if tail else outputs
+                return tail.run(kept, outputs) if tail else outputs
             gathered = spliced.gather(inputs)
             if gathered is None:
                 return original.function(*build(inputs, "the next graph"))
             values = spliced.values_of(inputs)
             outputs = spliced.call(compiled, self._unspliced, inputs, gathered)
-            results = tail.run(inputs, outputs) if tail else outputs
+            results = tail.run(kept, outputs) if tail else outputs
             spliced.note_reads(values)
             return results
 

@@ -58,7 +58,7 @@ def _caller(inputs: Mapping[int, _Spliced], written: Collection[int]) -> Callabl
 
 
 def _is_repeatable(node: fx.Node) -> bool:
-    """Whether `node` has no effect and draws no random numbers. Inputs are written last."""
+    """Whether `node` draws no random numbers, and has no effect but to write back an input."""
     if node.op != "call_function" or not tensors(node) or is_pure(node):
         return True
     arguments = node.normalized_arguments(
@@ -132,7 +132,7 @@ class Inputs:
             call = graph.call_function(_caller(self._spliced, changed), tuple(added))
             for item, node in enumerate(map(placeholders.__getitem__, self._spliced)):
                 traces = filter(None, (user.meta.get("stack_trace") for user in node.users))
-                call.meta["stack_trace"] = call.meta.get("stack_trace") or next(traces, None)
+                call.meta["stack_trace"] = call.meta.get("stack_trace") or next(traces, "")
                 node.replace_all_uses_with(graph.call_function(operator.getitem, (call, item)))
                 graph.erase_node(node)
         self._source_count = len(fakes)
@@ -217,7 +217,9 @@ class Inputs:
 
             exposures = {number: value.exposure for number, value in linked.items()}
             rerun = functools.partial(self._run_eager, eager, starts)
-            reader = gradients.Reader(run, rerun, exposures, self._written)
+            reader = gradients.Reader(
+                run, rerun, exposures, next(iter(linked.values())).site, self._written
+            )
             results = gradients.read(reader, gathered, [value.edge for value in linked.values()])
             torch.set_grad_enabled(has_gradients[0])  # The graph may have switched it for good.
         else:

@@ -18,7 +18,6 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
-from torch.autograd import forward_ad
 from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from ..._errors import BudgetError, FallbackWarning
@@ -30,8 +29,9 @@ from ..runtime.warning import warn
 from . import tensor as tensors
 from .advice import Advice, advise
 from .calls import Call, Layout, name_of
+from .contexts import can_defer
 from .effects import Effect, effect_of, is_ordinary
-from .recipes import Compute, Overwrite, Recipe, Step
+from .recipes import Compute, Overwrite, Recipe, Step, count_compilations
 from .sites import Site
 from .tensor import Deferred, View, alias_of, is_deferred
 from .values import MIN_ELEMENTS, STORABLE_BYTES, Flat, Value, note_read
@@ -41,7 +41,9 @@ MAX_STEPS = 64
 #: A value that fits in memory is built sooner than compile this many recipes for it or for the
 #: values that it grew from, as a loop would that updates it or takes it row by row.
 _MAX_COMPILED = 8
-#: What comes of a deferred value stays deferred, although it is this many times under the least.
+#: It is also built after this many reads of small parts, each of which costs a compiled call.
+_MAX_PART_READS = 256
+#: A part is small if it is this many times smaller. A larger one of the least value stays deferred.
 _PART = 8
 #: The most views that one op may give.
 MAX_VIEWS = 64
@@ -54,24 +56,9 @@ _QUESTIONS = set(
 #: The properties that are more than a question.
 _VIEW_PROPERTIES = "T mT H mH real imag data".split()
 _PROPERTIES = (*_VIEW_PROPERTIES, "grad_fn", "cuda_array_interface")
-_WATCHERS = ("retain_grad", "register_hook", "grad", "grad_fn")
 #: These give no tensor and keep no reference, so a copy serves them as well.
 _COPIERS = "item tolist bool int float complex index repr format".split()
 _POSITIONS = ("nonzero", "argwhere", "where")
-
-
-def can_defer() -> bool:
-    """Checkpoints, transforms, modes and captures of CUDA graphs need ops to run as written."""
-    is_capturing = torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
-    modes = map(torch._C._get_dispatch_stack_at, range(torch._C._len_torch_dispatch_stack()))
-    return not (
-        torch._C._autograd._top_saved_tensors_default_hooks(True)
-        or torch._C._are_functorch_transforms_active()
-        or forward_ad._current_level >= 0
-        or torch.jit.is_tracing()
-        or is_capturing
-        or any(not mode.is_infra_mode() for mode in modes)
-    )
 
 
 def is_question(function: Any) -> bool:
@@ -104,12 +91,12 @@ def _advice_slot(recipe: Recipe, magnitudes: Any, options: Options) -> list[Advi
     return []
 
 
-def _advise(flat: Flat, site: Site) -> tuple[Advice | None, bool]:
-    """The advice, or None after a fault, and whether the recipe is new."""
+def _advise(flat: Flat, site: Site) -> Advice | None:
+    """None after a fault."""
     layouts = flat.layouts
     magnitudes = tuple((x.dtype, x.device, *(n.bit_length() for n in x.shape)) for x in layouts)
     slot = _advice_slot(flat.recipe, magnitudes, site.options)
-    if is_new := not slot:
+    if not slot:
         try:
             slot.append(advise(flat.recipe.run, layouts, site.options))
         except Exception as error:
@@ -117,7 +104,7 @@ def _advise(flat: Flat, site: Site) -> tuple[Advice | None, bool]:
                 raise
             message = f"this large value is built, because unmat failed on it: {error!r}"
             warn(site.line, message, FallbackWarning)
-    return next(iter(slot), None), is_new
+    return next(iter(slot), None)
 
 
 class _Operation:
@@ -185,7 +172,7 @@ class _Operation:
                 return None
             flat = Flat.of(step, operands)
             copied = sum(Layout.of(x).bytes for x in operands if isinstance(x, Tensor))
-            advice = has_small_sources(layout, copied) and _advise(flat, self._site)[0]
+            advice = has_small_sources(layout, copied) and _advise(flat, self._site)
             if not advice or not advice.is_large or 2 * advice.built_elements > layout.elements:
                 return None
         value = Value(step, list(map(self._copy, operands)), layout, self._site)
@@ -259,16 +246,21 @@ class _Operation:
             return NotImplemented
         operands = [alias_of(x).value if is_deferred(x) else x for x in self._operands]
         flat = Flat.of(Compute(self._call, None), operands)
-        advice, is_new = _advise(flat, self._site)
-        memory.compiled += is_new
+        advice = _advise(flat, self._site)
         if advice is None or 2 * advice.built_elements > large.elements:
             return NotImplemented
-        if is_new and memory.compiled > _MAX_COMPILED and large.bytes <= STORABLE_BYTES:
+        is_too_often = memory.compiled > _MAX_COMPILED or memory.part_reads > _MAX_PART_READS
+        if is_too_often and large.bytes <= STORABLE_BYTES:
             return NotImplemented
+        compiled_before = count_compilations()
         try:
             results = flat.run(self._site, any(r.layout.requires_grad for r in effect.results))
         except BudgetError:  # Building a result is within any budget.
             return NotImplemented
+        memory.compiled += count_compilations() - compiled_before
+        memory.part_reads += all(
+            _PART * a.value.layout.elements < large.elements for a in self._aliases
+        )
         note_read([alias.value for alias in self._aliases])
         return effect.pack(results)
 
@@ -324,6 +316,10 @@ def apply(
     return function(*args, **kwargs)
 
 
+def _is_traced(x: Any) -> bool:
+    return type(x) is Deferred and x._unmat_traced is not None
+
+
 def intercept(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     """The `__torch_function__` of a deferred tensor."""
     name, kind = name_of(function), getattr(function, "__name__", "")
@@ -332,12 +328,12 @@ def intercept(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         return function(first._unmat_meta, *args[1:], **kwargs)
     # Dynamo takes such views of the real tensor too, to see what kind of attribute they are.
     is_view = name in _VIEW_PROPERTIES and is_deferred(first)
-    if is_question(function) or (tensors.is_tracing() and not is_view):
+    is_dynamos = tensors.tracing.takes_recipes and not is_view
+    if is_question(function) or is_dynamos or any(map(_is_traced, tree_leaves((args, kwargs)))):
         with torch._C.DisableTorchFunctionSubclass():
             return function(*args, **kwargs)
-    if name in _WATCHERS:
-        for watched in filter(is_deferred, tree_leaves(args[1:2] if name == "grad" else args)):
-            tensors.check_watchable(watched, name)
+    if name == "grad_fn" and is_deferred(first):
+        alias_of(first).value.exposure.has_lent_node = not alias_of(first).views
     if is_deferred(first) and can_defer():
         alias = alias_of(first)
         is_copier = name in _COPIERS and (kind != name or name in ("item", "tolist"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import functools
 import itertools
@@ -98,8 +99,18 @@ class Recipe:
         return results[len(self.steps) - 1] if self.steps else sources[0].view_as(sources[0])
 
 
-_UNLIMITED = {"error_on_recompile": False, "recompile_limit": 64}
+#: Past a limit, Dynamo would run the recipe in eager, and build all its values.
+_UNLIMITED = {
+    "error_on_recompile": False,
+    "recompile_limit": 2**30,
+    "accumulated_recompile_limit": 2**30,
+}
 _names = itertools.count()
+_counts = collections.Counter[str]()
+
+
+def count_compilations() -> int:
+    return _counts["compiled"]
 
 
 @functools.lru_cache(maxsize=512)
@@ -114,6 +125,7 @@ def compile_recipe(recipe: Recipe, options: Options, line: SourceLine) -> Callab
         return recipe.run(sources)
 
     def backend(module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
+        _counts["compiled"] += 1
         return compile_graph(module, example_inputs, options)
 
     # Dynamo keeps its graphs and its record of sizes by the code's name and place.
@@ -126,7 +138,8 @@ def compile_recipe(recipe: Recipe, options: Options, line: SourceLine) -> Callab
 
     def run(*sources: Tensor) -> Any:
         # What the user allows Dynamo to compile is about the user's own functions.
-        stance = torch.compiler.set_stance("default")
+        is_usual = torch._dynamo.eval_frame._stance.stance == "default"
+        stance = contextlib.nullcontext() if is_usual else torch.compiler.set_stance("default")
         with stance, torch._dynamo.config.patch(_UNLIMITED), State.plain().applied():
             return compiled(*sources)
 

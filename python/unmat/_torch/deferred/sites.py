@@ -14,7 +14,7 @@ from ..runtime.warning import warn
 from .calls import Layout
 
 #: A caller that builds the value in this many calls in a row is taken to do so always.
-_HABIT = 2
+_CALLS_IN_A_ROW = 2
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class Site:
     #: What last needed one of them whole.
     reader: str | None = None
     #: Values of up to this many elements are no longer deferred.
-    habitual_elements: int = 0
+    always_built_elements: int = 0
     _streak: int = 0
     _is_latest_built: bool = False
 
@@ -44,13 +44,13 @@ class Site:
             self._streak = 0
         self._is_latest_built = False
 
-    def note_built(self, layout: Layout, is_habit: bool = False) -> None:
+    def note_built(self, layout: Layout, is_always: bool = False) -> None:
         if not self._is_latest_built:
             self.built += 1
             self._streak += 1
         self._is_latest_built = True
-        if is_habit or self._streak >= _HABIT:
-            self.habitual_elements = max(self.habitual_elements, layout.elements)
+        if is_always or self._streak >= _CALLS_IN_A_ROW:
+            self.always_built_elements = max(self.always_built_elements, layout.elements)
 
     def permit_building(self, layout: Layout, reader: str) -> None:
         """A result is the caller's to build. An intermediate gets a warning, or breaks a budget."""

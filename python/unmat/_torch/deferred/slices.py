@@ -25,10 +25,7 @@ from .storages import (
     traced_value,
 )
 from .tensor import recipe_of
-from .values import MIN_ELEMENTS
-
-#: A value is part of a recipe, and no source, unless the result has this many times its elements.
-_GROWTH = 4
+from .values import GROWTH, MIN_ELEMENTS
 
 
 class NoRecipeError(Exception):
@@ -98,7 +95,7 @@ class Slice:
         owner = self.storages.members[memory][0]
         if owner.op in ("placeholder", "get_attr"):
             return is_deferred_input(owner)
-        return _GROWTH * Layout.of(self.storages.fake_of(memory)).elements > self.layout.elements
+        return GROWTH * Layout.of(self.storages.fake_of(memory)).elements > self.layout.elements
 
     def _is_whole_view(self, node: fx.Node) -> bool:
         """A copy of its base is no larger, and has the smaller gradient if it is a broadcast."""
@@ -118,7 +115,7 @@ class Slice:
     def is_worth_deferring(self, site: Site) -> bool:
         if not self._has_small_sources():
             return False
-        most_built = max(MIN_ELEMENTS - 1, site.habitual_elements)
+        most_built = max(MIN_ELEMENTS - 1, site.always_built_elements)
         if self.layout.elements <= most_built:
             guards.limit(self.storages.fake_of(self.memory).numel(), most_built)
             return False

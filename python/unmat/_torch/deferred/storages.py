@@ -65,7 +65,13 @@ class Storages:
         return fakes_of(owner)[memories_of(owner).index(memory)]
 
     def may_be_written(self, memory: int) -> bool:
-        return any(fake._version for node in self.members[memory] for fake in fakes_of(node))
+        members, fake = self.members[memory], self.fake_of(memory)
+        # The running statistics of these ops change with no new version.
+        names = (name_of(function_of(user)) for node in members for user in node.users)
+        may_be_statistic = fake.dim() == 1 and not fake.requires_grad
+        if may_be_statistic and any("batch_norm" in x or "instance_norm" in x for x in names):
+            return True
+        return any(fake._version for node in members for fake in fakes_of(node))
 
     @functools.cached_property
     def states(self) -> dict[fx.Node, State] | None:

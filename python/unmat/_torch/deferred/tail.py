@@ -55,7 +55,7 @@ class _Sources:
         if (is_float or memory is not None) and not (is_fixed and read in self._copies):
             with read.graph.inserting_before(reader):
                 copy = read.graph.call_function(_as_tensor if is_float else snapshot, (read,))
-            copy.meta["stack_trace"] = reader.meta.get("stack_trace")
+            copy.meta["stack_trace"] = reader.meta.get("stack_trace") or ""
             self._copies[read] = copy
         self.outputs[self._copies.get(read, read)] = None
         return self._copies.get(read, read)
@@ -125,12 +125,14 @@ class Tail:
             node.meta["custom"] = node.meta.get("custom", {}) | SHARED
         graph.output_node().args = (tuple(outputs),)
 
-    def run(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
-        """The results of the whole graph, from its inputs and what the edited graph gave."""
-        values = [*inputs, *outputs]
+    def keep(self, inputs: Sequence[Any]) -> list[Any]:
+        """`inputs`, with copies of the sources. The graph may write to one under another name."""
         with torch.enable_grad():
-            for position in self._copied:
-                values[position] = snapshot(values[position])
+            return [snapshot(x) if n in self._copied else x for n, x in enumerate(inputs)]
+
+    def run(self, kept: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
+        """The results of the whole graph, from what `keep` and the edited graph gave."""
+        values = [*kept, *outputs]
         for tensor in filter(is_deferred, map(values.__getitem__, self._deferred)):
             if operations.is_too_long(alias_of(tensor).value):
                 build([tensor], "a long chain of ops")

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._dynamo import exc, symbolic_convert
+from torch._dynamo import convert_frame, exc, symbolic_convert
 from torch._guards import TracingContext, detect_fake_mode
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._pytree import tree_map_only
 
-from ..._errors import InputError
 from . import gradients
 from .calls import Layout, name_of
+from .contexts import apart_from_tracers, usual_dispatch
 from .effects import effect_of
 from .recipes import Compute, Recipe
 from .values import MIN_ELEMENTS, Value
@@ -34,8 +34,9 @@ _QUERIES = (
     *(aten.sym_is_contiguous, aten.is_strides_like_format, aten.is_non_overlapping_and_dense),
 )
 _SOURCE = "_unmat_source_"
-#: Threads may share a tensor, and it is built once.
-lock = threading.RLock()
+#: Threads may share a tensor, and it is built once. Reading one may compile, and tracing may read
+#: one, so a second lock beside Dynamo's would deadlock.
+lock = convert_frame.compile_lock
 
 
 class Tracing(threading.local):
@@ -69,8 +70,9 @@ class Memory:
 
     value: Value
     tensors: list[weakref.ref[Deferred]] = field(default_factory=list)
-    #: How many recipes have been compiled for ops on it outside any graph.
+    #: For ops on it outside any graph: how many were compiled, and how many read a small part.
     compiled: int = 0
+    part_reads: int = 0
 
     def live_tensors(self) -> list[Deferred]:
         live = [tensor for tensor in (ref() for ref in self.tensors) if tensor is not None]
@@ -113,9 +115,11 @@ class Deferred(Tensor):  # type: ignore[misc]
     ) -> Any:
         from .operations import intercept  # noqa: PLC0415 (it imports this file)
 
-        return intercept(function, args, kwargs or {})
+        with usual_dispatch():
+            return intercept(function, args, kwargs or {})
 
     @classmethod
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
     def __torch_dispatch__(
         cls, op: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
@@ -169,7 +173,7 @@ class _Unflatten:
         if tensor is None or tensor._unmat_traced or (may_look and is_deferred(tensor)):
             return self._unflatten
         if alias := tensor._unmat_alias:
-            alias.value.site.note_built(alias.memory.value.layout, is_habit=True)
+            alias.value.site.note_built(alias.memory.value.layout, is_always=True)
             build([tensor], "another compiler")
         raise AttributeError("__tensor_unflatten__")
 
@@ -285,39 +289,53 @@ def overwrite(memory: Memory, value: Value) -> None:
     memory.value = value
     for tensor in memory.live_tensors():
         views = alias_of(tensor).views
-        former = _make(Alias(memory, views, functools.reduce(_view_value, views, value)))
+        with torch.inference_mode(tensor.is_inference()):
+            former = _make(Alias(memory, views, functools.reduce(_view_value, views, value)))
         _exchange(tensor, former)
+        with torch._C.DisableTorchFunction():  # An op that has saved it must notice the write.
+            torch.autograd.graph.increment_version(former)
         old = alias_of(former).value
         former._unmat_alias = Alias(Memory(old, [weakref.ref(former)]), (), old)
+
+
+def _is_wasted(value: Value) -> bool:
+    """Whether building `value` shows that deferring gained nothing at its site.
+
+    It does not if `value` only comes of another that has been streamed, as a solver's result does.
+    """
+    has_streamed = any(each.reads for each in value.flat.earlier if each.site is value.site)
+    return value.layout.elements >= MIN_ELEMENTS and not has_streamed
 
 
 def _build_memory(memory: Memory, reader: str) -> dict[int, Deferred]:
     """Builds each tensor of `memory`. Returns what each was, by its `id`."""
     tensors = memory.live_tensors()
-    value = alias_of(tensors[0]).value
-    # If only one view is left, nothing can tell it from a tensor of its own.
-    is_alone = len(tensors) == 1 and 0 not in value.layout.strides
-    value = value if is_alone else memory.value
+    aliases = list(map(alias_of, tensors))
+    # If only one view is left, and it has all the memory, nothing can tell it from a base.
+    own = aliases[0].value.layout
+    is_alone = len(tensors) == 1 and own.elements == memory.value.layout.elements
+    is_alone &= 0 not in own.strides and not any(view.offset for view in aliases[0].views)
+    value = aliases[0].value if is_alone else memory.value
     value.site.permit_building(value.layout, reader)
-    with torch.inference_mode(tensors[0].is_inference()):
+    with apart_from_tracers(), torch.inference_mode(tensors[0].is_inference()):
         whole = value.build()
         parts = [
             functools.reduce(
                 lambda viewed, view: view.step.run(view.operands(viewed)),
-                () if is_alone else alias_of(tensor).views,
+                () if is_alone else alias.views,
                 whole,
             )
-            for tensor in tensors
+            for alias in aliases
         ]
-    earlier = (each for each in value.flat.earlier if each.site is value.site)
-    is_part = 2 * value.layout.elements < max(memory.value.layout.elements, MIN_ELEMENTS * 2)
-    if not is_part and (len(tensors) > 1 or not any(each.reads for each in earlier)):
-        value.site.note_built(memory.value.layout)
-    memory.tensors = []
-    for tensor, part in zip(tensors, parts, strict=True):
-        data = part.detach()
-        _exchange(tensor, part)
-        part._unmat_alias, part._unmat_plain = None, data
+        if _is_wasted(memory.value):
+            value.site.note_built(memory.value.layout)
+        memory.tensors = []
+        for tensor, alias, part in zip(tensors, aliases, parts, strict=True):
+            data = part.detach()
+            _exchange(tensor, part)
+            part._unmat_alias, part._unmat_plain = None, data
+            if alias.value.edge is not None:
+                alias.value.exposure.note_built(tensor, alias.value is value, value.site.line)
     return {id(tensor): part for tensor, part in zip(tensors, parts, strict=True)}
 
 
@@ -335,7 +353,13 @@ def build(tensors: Iterable[Any], reader: str) -> list[Any]:
             if is_deferred(tensor):
                 _build_memory(alias_of(tensor).memory, reader)
                 _restart_dynamo()
-    return [x._unmat_plain if type(x) is Deferred else x for x in tensors]
+    return [_unwrap_former(x) if type(x) is Deferred else x for x in tensors]
+
+
+def _unwrap_former(former: Deferred) -> Tensor:
+    """The data of a reference from before the build, with that reference's gradient."""
+    assert former._unmat_plain is not None
+    return gradients.stand_for(former if former.requires_grad else None, former._unmat_plain.detach)
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
@@ -345,16 +369,6 @@ def build_under_caller(tensor: Deferred) -> None:
         former = _build_memory(alias_of(tensor).memory, "C++ code")[id(tensor)]
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         former.data = former._unmat_plain
-    weakref.finalize(tensor, id, former)  # The caller need not own its reference.
+    # The caller may hold a bare pointer to what `former` now owns, so that lives as `tensor` does.
+    weakref.finalize(tensor, id, former)
     _restart_dynamo()
-
-
-def check_watchable(tensor: Deferred, watcher: str) -> None:
-    """A view that is built beside its base gets a new node, which its earlier readers lack."""
-    alias = alias_of(tensor)
-    if alias.views and alias.value.exposure.has_reader and len(alias.memory.live_tensors()) > 1:
-        line = alias.value.site.line
-        raise InputError(
-            f"{line.file}:{line.line}: error: {watcher} needs the gradient of a view of this large"
-            " value, and that view has been streamed. Call retain_grad() on it before it is read"
-        )

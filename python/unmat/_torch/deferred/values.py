@@ -15,9 +15,12 @@ from .advice import count_operations
 from .calls import Call, Layout
 from .recipes import Compute, Recipe, Step, compile_recipe
 from .sites import Site
+from .watching import Exposure
 
 #: The least that is deferred. Building less takes a few milliseconds, and little memory.
 MIN_ELEMENTS = 1 << 23
+#: A value has grown from another if it has this many times its elements.
+GROWTH = 4
 #: The most that is stored unasked to save time, in bytes.
 STORABLE_BYTES = 1 << 30
 #: A value is stored after this many reads if it takes this many operations for each element, which
@@ -78,6 +81,7 @@ class Flat:
             _compile_later(self.recipe, site),
             self.recipe.run,
             {number: value.exposure for number, value in linked.items()},
+            site,
         )
         return reader, [value.edge for value in linked.values()]
 
@@ -119,7 +123,7 @@ class Value:
         self.reads = self.own_reads = 0
         #: How many graphs have built it for their own use.
         self.builds = 0
-        self.exposure = gradients.Exposure()
+        self.exposure = Exposure()
         #: If it needs a gradient: the tensor that it will be once built, which has no data yet,
         #: and a stand-in for that one, which no later op in place can move in autograd's graph.
         self._anchor: Tensor | None = None
@@ -150,7 +154,7 @@ class Value:
         # Readers may have saved a stored value for backward.
         data = self.compute() if self.stored is None else self.stored.detach().clone()
         self._set_stored(None)
-        self._is_slow, self.exposure.is_built = False, True
+        self._is_slow = False
         if self._anchor is None:
             return data
         built, self._anchor = self._anchor, None

@@ -17,7 +17,8 @@ from torch._guards import detect_fake_mode
 from torch._inductor import inductor_prims
 from torch._inductor.cpu_vec_isa import pick_vec_isa
 from torch._inductor.decomposition import select_decomp_table
-from torch.fx.experimental.proxy_tensor import get_proxy_mode, make_fx
+from torch._subclasses.fake_tensor import unset_fake_temporarily
+from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing, get_proxy_mode, make_fx
 from torch.fx.experimental.symbolic_shapes import PropagateUnbackedSymInts
 from torch.utils._pytree import tree_leaves, tree_map_only
 
@@ -104,6 +105,16 @@ def _is_faster_in_eager(node: fx.Node) -> bool:
         return False
     result = tensors(node)[0]
     return result.is_cpu and has_many_elements(result) and not pick_vec_isa()
+
+
+def _rounds_its_number(node: fx.Node) -> bool:
+    """In a pinned `x * 1.7` of a narrow float, Inductor may round 1.7 where eager does not."""
+    if "pinned" not in marks_of(node) or not is_pointwise(node) or mutates(node):
+        return False
+    types = {fake.dtype for fake in tensors(node)} & {torch.float16, torch.bfloat16}
+    numbers = [x for x in node.args if type(x) in (int, float)]
+    with unset_fake_temporarily(), disable_proxy_modes_tracing():
+        return any(torch.tensor(x, dtype=dtype).item() != x for x in numbers for dtype in types)
 
 
 def _overwrites_whole_input(node: fx.Node) -> bool:
@@ -213,7 +224,7 @@ class _Retracer(PropagateUnbackedSymInts):  # type: ignore[misc]
             return self._call_checked(node, found)
         if not mutates(node) and (refusals.needs_care(node) or self._keeps_eager_numbers(node)):
             return self._call_in_eager(node, is_ordered=True)
-        if _is_faster_in_eager(node):
+        if _is_faster_in_eager(node) or _rounds_its_number(node):
             return self._call_in_eager(node, is_ordered=False)
         result = super().run_node(node)
         return _stored(result) if _is_masked_softmax(node) else result

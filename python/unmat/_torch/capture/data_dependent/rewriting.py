@@ -126,7 +126,7 @@ class _Rewriter:
             for added in reversed(self.graph.nodes):
                 if added is before:
                     break
-                added.meta.setdefault("stack_trace", node.meta.get("stack_trace"))
+                added.meta.setdefault("stack_trace", node.meta.get("stack_trace") or "")
             self._note(node)
 
     def _note(self, node: fx.Node) -> None:
