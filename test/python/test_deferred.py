@@ -596,6 +596,15 @@ def test_loop_over_rows_stops_compiling():
     assert counters["stats"]["unique_graphs"] - before <= 10
 
 
+@pytest.mark.parametrize("batch", [16, 500])
+def test_data_loader_builds_it(batch):
+    k, plain, _ = deferred_and_plain()
+    before = counters["stats"]["unique_graphs"]
+    loader = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(k), batch)
+    assert_close(torch.cat([rows for (rows,) in loader]), plain)
+    assert counters["stats"]["unique_graphs"] - before == 1
+
+
 def test_changing_numbers_do_not_compile_again():
     k, plain, _ = deferred_and_plain()
     before = counters["stats"]["unique_graphs"]
@@ -702,6 +711,16 @@ def test_skipped_frame_keeps_its_parameters_and_closure():
     for shift in (1000, 2000):
         got = unmat.compile(make(shift))(x, y, 30, 40, steps=3, extra=500)
         assert_near([got], [make(shift)(x, y, 30, 40, steps=3, extra=500)])
+
+
+def test_skipped_frame_whose_break_comes_first():
+    def fn(x, y):
+        for step in range(2):
+            print("step", step)
+            y = y + kernel(x, y).mean(0)[:, None]
+        return y
+
+    check_streams(fn, *points())
 
 
 def test_skipped_frame_that_starts_small():

@@ -36,9 +36,9 @@ Elements may be `bool`, `uint8`, `int8` to `int64`, `float16`, `bfloat16`, `floa
 | An integer `arange` by a fraction | Likewise. |
 
 Also in eager are an integer raised to a tensor, `angle` of a real number, a histogram of 16-bit
-floats, bicubic `grid_sample`, adaptive pooling into uneven windows, `triu_indices` of symbolic sizes,
-and complex functions other than `abs`, `angle`, `sgn`, `exp`, `log`, `sqrt`, `sin`, `cos` and small
-powers.
+floats, bicubic `grid_sample`, adaptive pooling into uneven windows, `triu_indices` of symbolic
+sizes, and complex functions other than `abs`, `angle`, `sgn`, `exp`, `log`, `sqrt`, `sin`, `cos`
+and small powers.
 
 `pdist` streams as the upper triangle of a square if its distances pass only through pointwise ops,
 and end in `sum`, `mean`, `max`, `min`, `any`, `all`, `logsumexp` or a `histc` with a given range.

@@ -2,9 +2,9 @@
 it has compiled too often, as happens to a loop with a `break`.
 
 No backend hears of such a frame, so Dynamo's methods that convert and trace one are wrapped. For
-any backend but unmat's, the wrappers change nothing. If the trace up to the break has a value that
-has grown, the frame is traced once more with `x[mask]` and `item()` captured. If that fails too, it
-runs in eager under a mode that defers the large results of its ops.
+any backend but unmat's, the wrappers change nothing. If the frame is likely to have a large value,
+it is traced once more with `x[mask]` and `item()` captured. If that fails too, it runs in eager
+under a mode that defers the large results of its ops.
 """
 
 from __future__ import annotations
@@ -76,6 +76,16 @@ def _find_grown(graph: fx.Graph, code: types.CodeType) -> _Grown | None:
     return max(found, default=None)
 
 
+def _find_long(frame: Any) -> _Grown | None:
+    """A break may come before any large value. A long argument suggests that one will follow."""
+    tensors = (
+        x for x in frame.f_locals.values() if isinstance(x, torch.Tensor) and not x.is_nested
+    )
+    pairs = max((max(x.shape, default=0) for x in tensors), default=0) ** 2
+    line = SourceLine(frame.f_code.co_filename, frame.f_code.co_firstlineno)
+    return _Grown(pairs, line) if pairs >= MIN_ELEMENTS else None
+
+
 def note_growth(graph: fx.Graph) -> None:
     """Remembers a large value of the frame, in case Dynamo tires of compiling that again."""
     translator = InstructionTranslator.current_tx()
@@ -131,6 +141,8 @@ def stream_in_frames(options_of: OptionsOf) -> None:
             if converter._one_graph or converter._box.error_on_graph_break:
                 raise
             grown, reason = getattr(error, _GROWN, args[2].get(_GROWN)), error.gb_type
+            if grown is None and hasattr(error, _GROWN):
+                grown = _find_long(frame)
             if grown is None:
                 note_skipped(code, error)
                 raise

@@ -41,9 +41,11 @@ MAX_STEPS = 64
 #: A value that fits in memory is built sooner than compile this many recipes for it or for the
 #: values that it grew from, as a loop would that updates it or takes it row by row.
 _MAX_COMPILED = 8
-#: It is also built after this many reads of small parts, each of which costs a compiled call.
-_MAX_PART_READS = 256
-#: A part is small if it is this many times smaller. A larger one of the least value stays deferred.
+#: So it is once ops have taken this many views of it that are `_TINY` times smaller, or if one op
+#: reads more than `_MAX_COMPILED` of its views. A data loader does both.
+_MAX_TINY_VIEWS = 32
+_TINY = 64
+#: What comes of a deferred value stays deferred, although it is this many times under the least.
 _PART = 8
 #: The most views that one op may give.
 MAX_VIEWS = 64
@@ -168,7 +170,7 @@ class _Operation:
             return None
         operands = [alias_of(x).value if is_deferred(x) else x for x in operands]
         if not self._is_decided:
-            if any(is_too_long(alias.value) for alias in self._aliases):
+            if len(self._aliases) > MAX_VIEWS or any(is_too_long(x.value) for x in self._aliases):
                 return None
             flat = Flat.of(step, operands)
             copied = sum(Layout.of(x).bytes for x in operands if isinstance(x, Tensor))
@@ -191,6 +193,14 @@ class _Operation:
         if len(self._aliases) > 1 or len(effect.results) > MAX_VIEWS:
             return NotImplemented
         viewed = self._operands[position]
+        memory = alias_of(viewed).memory
+        whole = memory.value.layout
+        if not self._is_decided and _TINY * self._layouts[position].elements > whole.elements:
+            memory.tiny_views += sum(
+                _TINY * x.layout.elements <= whole.elements for x in effect.results
+            )
+        if memory.tiny_views > _MAX_TINY_VIEWS and whole.bytes <= STORABLE_BYTES:
+            return NotImplemented
         others = tuple(map(self._copy, self._others(position)))
         if len(alias_of(viewed).views) >= MAX_STEPS:
             return NotImplemented
@@ -238,6 +248,9 @@ class _Operation:
             (alias.memory for alias in self._aliases), key=lambda m: m.value.layout.elements
         )
         large = memory.value.layout
+        is_too_many = max(memory.compiled, len(self._aliases)) > _MAX_COMPILED
+        if is_too_many and large.bytes <= STORABLE_BYTES:
+            return NotImplemented
         dense = [
             x for x, t in zip(self._layouts, self._operands, strict=True) if not is_deferred(t)
         ]
@@ -249,18 +262,12 @@ class _Operation:
         advice = _advise(flat, self._site)
         if advice is None or 2 * advice.built_elements > large.elements:
             return NotImplemented
-        is_too_often = memory.compiled > _MAX_COMPILED or memory.part_reads > _MAX_PART_READS
-        if is_too_often and large.bytes <= STORABLE_BYTES:
-            return NotImplemented
         compiled_before = count_compilations()
         try:
             results = flat.run(self._site, any(r.layout.requires_grad for r in effect.results))
         except BudgetError:  # Building a result is within any budget.
             return NotImplemented
         memory.compiled += count_compilations() - compiled_before
-        memory.part_reads += all(
-            _PART * a.value.layout.elements < large.elements for a in self._aliases
-        )
         note_read([alias.value for alias in self._aliases])
         return effect.pack(results)
 

@@ -42,6 +42,13 @@ class _Sources:
         self.inputs: dict[fx.Node, None] = {}
         self.outputs: dict[fx.Node, None] = {}
 
+    def _is_private(self, node: fx.Node, memory: int) -> bool:
+        """Whether `node` makes a tensor of its own, which the user never gets."""
+        results = self._storages.graph.output_node().all_input_nodes
+        members = self._storages.members[memory]
+        is_fresh = members[0] is node and self._storages.effect(node) is not None
+        return is_fresh and set(members).isdisjoint(results)
+
     def find(self, read: fx.Node, reader: fx.Node) -> fx.Node:
         memory = next(iter(memories_of(read)), None)
         is_fixed = memory is None or not self._storages.may_be_written(memory)
@@ -50,6 +57,9 @@ class _Sources:
         # A copy inside the graph would get a cotangent of zeros, which is costly for a weight.
         if read.op == "placeholder" and (is_fixed or is_deferred_input(read)):
             self.inputs[read] = None
+            return read
+        if is_fixed and memory is not None and self._is_private(read, memory):
+            self.outputs[read] = None
             return read
         is_float = isinstance(example(read), (float, torch.SymFloat))
         if (is_float or memory is not None) and not (is_fixed and read in self._copies):

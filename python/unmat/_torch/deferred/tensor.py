@@ -70,9 +70,9 @@ class Memory:
 
     value: Value
     tensors: list[weakref.ref[Deferred]] = field(default_factory=list)
-    #: For ops on it outside any graph: how many were compiled, and how many read a small part.
+    #: For ops on it outside any graph: how many were compiled, and how many tiny views they took.
     compiled: int = 0
-    part_reads: int = 0
+    tiny_views: int = 0
 
     def live_tensors(self) -> list[Deferred]:
         live = [tensor for tensor in (ref() for ref in self.tensors) if tensor is not None]
