@@ -63,7 +63,7 @@ static void printIntermediates(raw_ostream &os, const Report &report) {
       return isRepeat(entry.first, tensor);
     });
     if (first == folded.end()) {
-      folded.push_back({tensor, 1});
+      folded.emplace_back(tensor, 1);
       continue;
     }
     ++first->second;

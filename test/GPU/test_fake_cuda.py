@@ -15,7 +15,7 @@ import torch.nn.functional as F
 import unmat
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
-from unmat._torch import compilation
+from unmat._torch import compilation, options
 from unmat._torch.explain.dry_run import _DryRun
 from unmat._torch.importer import import_region
 from unmat._torch.options import Options
@@ -80,6 +80,8 @@ def find_peaks(*arguments):
 def test_a_field_case_plans_the_same_peak_memory(name, monkeypatch):
     case = CASES[name]
     function, arguments = case.make(case.large)
+    # Without Triton, only the CPU's graph could go to Inductor.
+    monkeypatch.setattr(options, "may_choose_inductor", False)
     # Which cut of the joint graph is cheaper depends on the target, so both take the CPU's.
     choices, ask = [], compilation.ask
 

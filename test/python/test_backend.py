@@ -382,7 +382,7 @@ def test_errors_name_the_line_and_leave_the_function_usable():
         return (x[:, None, None] * x[:, None] * x).exp()
 
     with pytest.raises(MemoryError, match=re.escape(line_of(outer, "exp"))):
-        unmat.compile(outer)(torch.zeros(1 << 17))
+        unmat.compile(outer)(torch.zeros(1 << 17)).numpy()
 
 
 def test_explain_needs_no_data():

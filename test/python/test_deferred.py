@@ -120,6 +120,16 @@ def test_source_that_the_graph_overwrites_later():
     assert_close((k.sum(1), own), (fn(x, y).sum(1), y))
 
 
+def test_source_that_is_large_itself():
+    def fn(x, y):
+        return kernel(x, y)[:, :, None] * torch.arange(8)
+
+    x, y = points()
+    compiled = unmat.compile(fn)
+    assert largest_allocation(lambda: compiled(x, y)) < LITTLE
+    assert_near([compiled(x, y).sum(0)], [fn(x, y).sum(0)])
+
+
 def test_settings_of_the_call_hold():
     def fn(x, y):
         with torch.autocast("cpu", torch.bfloat16):

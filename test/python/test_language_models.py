@@ -11,7 +11,7 @@ import unmat
 from compiled import fresh_compiler  # noqa: F401
 from recording import recorded_plans
 
-MANUAL = Path(__file__).parents[2] / "docs/pytorch.md"
+README = Path(__file__).parents[2] / "README.md"
 TEXT = "A compiler can stream a large value, one tile at a time, and never build all of it. "
 
 
@@ -32,18 +32,31 @@ def held_shapes(plans):
     return {tuple(tensor.node.meta["val"].shape) for plan in plans for tensor in plan.held}
 
 
-def test_the_manual_s_example():
-    blocks = re.findall(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)
+def test_the_readme_s_example():
+    blocks = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)
     (example,) = (block for block in blocks if "from_pretrained" in block)
-    scope = {"torch": torch, "AutoModelForCausalLM": transformers.AutoModelForCausalLM}
-    exec(example, scope)
-    model, tokens = scope["model"], 1024
+    ids = torch.randint(50257, (2, 768))
+    scope = {"unmat": unmat, "AutoModelForCausalLM": transformers.AutoModelForCausalLM, "ids": ids}
+    with recorded_plans() as plans:
+        exec(example, scope)
+    assert plans and not any(shape[-1:] == (50257,) for shape in held_shapes(plans))
+    model = scope["model"]
+    got = [parameter.grad for parameter in model.parameters()]
+    want = step(lambda ids: model.forward(ids, labels=ids).loss, model, ids)
+    assert_same_step([want[0], *got], want)
+
+
+def test_neither_logits_nor_attention_are_built():
+    name, tokens = "distilbert/distilgpt2", 1024
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+    model.loss_type = "ForCausalLM"  # Otherwise it logs a notice, which breaks the graph.
+    loss = torch.compile(lambda ids: model(ids, labels=ids).loss, backend="unmat")
     tokenizer = transformers.AutoTokenizer.from_pretrained(model.name_or_path)
     ids = tokenizer(TEXT * 60, truncation=True, max_length=tokens, return_tensors="pt").input_ids
     assert ids.shape == (1, tokens)
 
     with recorded_plans() as plans:
-        got = step(scope["loss"], model, ids)
+        got = step(loss, model, ids)
     want = step(lambda ids: model(ids, labels=ids).loss, model, ids)
     # The model is sure of a text that repeats, so its gradients cancel, in eager too.
     model.double()

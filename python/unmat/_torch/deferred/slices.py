@@ -95,7 +95,27 @@ class Slice:
         owner = self.storages.members[memory][0]
         if owner.op in ("placeholder", "get_attr"):
             return is_deferred_input(owner)
-        return GROWTH * Layout.of(self.storages.fake_of(memory)).elements > self.layout.elements
+        elements = self._elements(memory)
+        is_near = GROWTH * elements > self.layout.elements
+        return is_near or (elements >= MIN_ELEMENTS and self._has_grown(memory, elements))
+
+    def _elements(self, memory: int) -> int:
+        return Layout.of(self.storages.fake_of(memory)).elements
+
+    def _has_grown(self, memory: int, elements: int) -> bool:
+        """Whether `memory` comes, in a few steps, of values that are far under `elements`."""
+        pending = [memory]
+        for each in pending:
+            owner = self.storages.members[each][0]
+            if is_deferred_input(owner):
+                continue
+            if len(pending) > operations.MAX_STEPS or self.storages.effect(owner) is None:
+                return False
+            reads = {own for read in owner.all_input_nodes for own in memories_of(read)}
+            pending += [
+                x for x in reads.difference(pending) if GROWTH * self._elements(x) > elements
+            ]
+        return True
 
     def _is_whole_view(self, node: fx.Node) -> bool:
         """A copy of its base is no larger, and has the smaller gradient if it is a broadcast."""
