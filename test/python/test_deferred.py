@@ -130,6 +130,22 @@ def test_source_that_is_large_itself():
     assert_near([compiled(x, y).sum(0)], [fn(x, y).sum(0)])
 
 
+def test_op_that_dynamo_cannot_trace_leaves_no_guard():
+    def fn(k):
+        return k[k > 0.5].mean()
+
+    k, plain, _ = deferred_and_plain()
+    keys = torch._C.DispatchKeySet(torch._C.DispatchKey.Conjugate)
+    gc.disable()
+    try:
+        assert_near([unmat.compile(fn)(k)], [fn(plain)])
+        with torch._C._ExcludeDispatchKeyGuard(keys):
+            gc.collect()
+            assert torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.Conjugate)
+    finally:
+        gc.enable()
+
+
 def test_settings_of_the_call_hold():
     def fn(x, y):
         with torch.autocast("cpu", torch.bfloat16):

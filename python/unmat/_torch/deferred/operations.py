@@ -333,6 +333,10 @@ def intercept(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
     first: Any = next(iter(args), None)
     if name == "is_contiguous" and type(first) is Deferred:
         return function(first._unmat_meta, *args[1:], **kwargs)
+    # Dynamo prints the operands of an op that it cannot trace. If PyTorch's printing fails, it
+    # leaves a guard behind that later resets the thread's dispatch keys.
+    if name == "repr" and _is_traced(first):
+        return repr(first._unmat_plain)
     # Dynamo takes such views of the real tensor too, to see what kind of attribute they are.
     is_view = name in _VIEW_PROPERTIES and is_deferred(first)
     is_dynamos = tensors.tracing.takes_recipes and not is_view
