@@ -18,6 +18,7 @@ from torch._dynamo.utils import counters
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
+from unmat._torch import backend
 from unmat._torch.deferred import values
 from unmat._torch.deferred.tensor import alias_of, is_deferred
 
@@ -130,20 +131,18 @@ def test_source_that_is_large_itself():
     assert_near([compiled(x, y).sum(0)], [fn(x, y).sum(0)])
 
 
-def test_op_that_dynamo_cannot_trace_leaves_no_guard():
-    def fn(k):
-        return k[k > 0.5].mean()
+def test_dynamo_can_print_a_deferred_input(monkeypatch):
+    """It does so for an op that it cannot trace, and a failure would corrupt the thread's state."""
+    printed = []
 
-    k, plain, _ = deferred_and_plain()
-    keys = torch._C.DispatchKeySet(torch._C.DispatchKey.Conjugate)
-    gc.disable()
-    try:
-        assert_near([unmat.compile(fn)(k)], [fn(plain)])
-        with torch._C._ExcludeDispatchKeyGuard(keys):
-            gc.collect()
-            assert torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.Conjugate)
-    finally:
-        gc.enable()
+    def print_inputs(graph):
+        inputs = graph.find_nodes(op="placeholder")
+        printed.extend(repr(node.meta["example_value"]) for node in inputs)
+
+    k, _, _ = deferred_and_plain()
+    monkeypatch.setattr(backend, "note_growth", print_inputs)
+    unmat.compile(lambda k: k.sum())(k)
+    assert printed == [f"FakeTensor(..., size=({ROWS}, {COLUMNS}))"]
 
 
 def test_settings_of_the_call_hold():
