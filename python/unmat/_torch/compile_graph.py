@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from torch import fx
 from torch._dynamo.utils import counters
@@ -17,30 +17,12 @@ from .report import findings, journal
 from .runtime.fallback import Fallback, is_fault
 from .runtime.original_graph import OriginalGraph
 
-
-class Edit(Protocol):
-    """A change to the inputs and results of a graph, and the wrapper that hides it."""
-
-    examples: Sequence[Any]
-
-    def __init__(
-        self,
-        module: fx.GraphModule,
-        examples: Sequence[Any],
-        given: Options,
-        original: OriginalGraph,
-    ) -> None: ...
-
-    @property
-    def has_edited(self) -> bool: ...
-
-    def wrap(
-        self, compiled: Callable[..., Any], compilation: Compilation
-    ) -> Callable[..., Any]: ...
+if TYPE_CHECKING:  # It imports this file, to compile recipes.
+    from .deferred.graphs import Deferral
 
 
 def _compile(
-    module: fx.GraphModule, examples: Sequence[Any], given: Options, editor: type[Edit] | None
+    module: fx.GraphModule, examples: Sequence[Any], given: Options, editor: type[Deferral] | None
 ) -> Any:
     fallback = Fallback(has_budget=given.budget is not None)
     original = OriginalGraph(module, fallback)
@@ -83,7 +65,7 @@ def compile_graph(
     module: fx.GraphModule,
     examples: Sequence[Any],
     given: Options,
-    editor: type[Edit] | None = None,
+    editor: type[Deferral] | None = None,
 ) -> Any:
     try:
         return _compile(module, examples, given, editor)

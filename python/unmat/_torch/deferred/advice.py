@@ -53,7 +53,7 @@ def advise(function: Function, sources: Sequence[Layout], given: Options) -> Adv
     """`function` gives one large tensor, or a list of small ones."""
     graph, answer = _plan(function, sources, given)
     reads = [read for node in graph_outputs(graph) for read in node.all_input_nodes]
-    while len(reads) == 1 and not is_large(reads[0]) and is_view(reads[0]):
+    if len(reads) == 1 and not is_large(reads[0]) and is_view(reads[0]):
         reads = [base_of(reads[0])]
     built = max((elements(value.node) for value in answer.held), default=0)
     return Advice(any(map(is_large, reads)), built)

@@ -92,7 +92,6 @@ class Deferral:
         original: OriginalGraph,
     ) -> None:
         self.examples = examples
-        self.sites: list[Site] = []
         self._original, self._given, self._breaks = original, given, ends_at_break(module)
         self._tail: Tail | None = None
         self._inputs: Inputs | None = None
@@ -115,9 +114,8 @@ class Deferral:
             if not more:
                 break
             built |= more
-        self.sites = [site for site in slices.values() if site]
         if slices or self._deferred or (not can_defer() and any(map(_may_be_large, self._results))):
-            _Condition(self.sites).install()
+            _Condition([site for site in slices.values() if site]).install()
         if slices:
             self._tail = Tail(storages, slices)
         if self._deferred:
@@ -211,7 +209,7 @@ class Deferral:
             if gathered is None:
                 return original.function(*build(inputs, "the next graph"))
             values = spliced.values_of(inputs)
-            outputs = spliced.call(compiled, self._unspliced, inputs, gathered)
+            outputs = spliced.call(compiled, self._unspliced, values, gathered)
             results = tail.run(kept, outputs) if tail else outputs
             spliced.note_reads(values)
             return results

@@ -82,9 +82,7 @@ class Inputs:
         """The deferred inputs in `built` get no splice. The graph overwrites those in `written`."""
         placeholders = list(graph.find_nodes(op="placeholder"))
         self._state = State.current()
-        self._built = {
-            n: example(node).stride() for n, node in enumerate(placeholders) if node in built
-        }
+        self._built = [n for n, node in enumerate(placeholders) if node in built]
         self._spliced: dict[int, _Spliced] = {}
         self._kept = [
             n for n, x in enumerate(placeholders) if x in built or not is_deferred_input(x)
@@ -194,11 +192,10 @@ class Inputs:
         self,
         compiled: Callable[..., Any],
         eager: Callable[..., Any],
-        inputs: Sequence[Any],
+        values: Mapping[int, Value],
         gathered: Sequence[Any],
     ) -> Sequence[Any]:
         """`compiled(*gathered)`. `eager` is the graph before the splice."""
-        values = {position: alias_of(inputs[position]).value for position in self._spliced}
         # The steps of all the recipes are numbered in one sequence.
         starts, steps = {}, list[Value]()
         for position, value in values.items():

@@ -201,9 +201,9 @@ class _Operation:
             )
         if memory.tiny_views > _MAX_TINY_VIEWS and whole.bytes <= STORABLE_BYTES:
             return NotImplemented
-        others = tuple(map(self._copy, self._others(position)))
         if len(alias_of(viewed).views) >= MAX_STEPS:
             return NotImplemented
+        others = tuple(map(self._copy, self._others(position)))
         return effect.pack(
             [
                 viewed

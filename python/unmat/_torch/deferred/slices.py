@@ -120,12 +120,11 @@ class Slice:
     def _is_whole_view(self, node: fx.Node) -> bool:
         """A copy of its base is no larger, and has the smaller gradient if it is a broadcast."""
         (memory,) = memories_of(node)[:1]
-        base = self.storages.fake_of(memory)
         return (
             self.storages.members[memory][0] is not node
             and not self.storages.may_be_written(memory)
             and (picks_item(node) or self.storages.effect(node) is not None)
-            and Layout.of(fakes_of(node)[0]).elements >= Layout.of(base).elements
+            and Layout.of(fakes_of(node)[0]).elements >= self._elements(memory)
         )
 
     @property

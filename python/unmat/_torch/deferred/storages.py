@@ -11,6 +11,7 @@ from torch import Tensor, fx
 from torch.utils._pytree import tree_leaves
 
 from ..capture.data_dependent.rewriting import depends_on_data, example
+from ..importer.sizes import SYMBOLIC_TYPES
 from .calls import Call, Layout, State, name_of
 from .effects import Effect, effect_of, is_ordinary, memory_of
 from .tensor import Deferred
@@ -19,7 +20,6 @@ from .tensor import Deferred
 _SETTINGS = ("_set_grad_enabled", "_enter_autocast", "_exit_autocast")
 #: Other nodes that give nothing, and yet change no later op.
 _HARMLESS = ("setitem", "_assert", "_check", "_log_api_usage", "sym_constrain", "_record_function")
-_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 def function_of(node: fx.Node) -> Any:
@@ -42,7 +42,7 @@ def is_deferred_input(node: fx.Node) -> bool:
 def traced_value(node: fx.Node) -> Any:
     """The fake value of `node`, with the traced number in place of a symbol."""
     value = example(node)
-    return value.node.hint if isinstance(value, _SYMBOLIC) else value
+    return value.node.hint if isinstance(value, SYMBOLIC_TYPES) else value
 
 
 def picks_item(node: fx.Node) -> bool:
@@ -112,18 +112,18 @@ class Storages:
     def writers(self, memory: int) -> list[fx.Node] | None:
         """The nodes that overwrite `memory`, or None if some node may do more than that to it."""
         found = []
-        members = self.members[memory]
+        members, is_written = self.members[memory], self.may_be_written(memory)
+        own = {id(fake) for node in members for fake in fakes_of(node)}
         for user in dict.fromkeys(user for node in members for user in node.users):
             if user.op == "output" or picks_item(user):
                 continue
             name = name_of(function_of(user))
             if any(word in name for word in ("hook", "grad", "trace_wrapped", "triton")):
                 return None
-            if not self.may_be_written(memory) or not (fakes_of(user) or example(user) is None):
+            if not is_written or not (fakes_of(user) or example(user) is None):
                 continue
             if (known := self.effect(user)) is None:
                 return None
-            own = {id(fake) for node in members for fake in fakes_of(node)}
             if any(id(known[1][position]) in own for position in known[0].written):
                 found.append(user)
         return found

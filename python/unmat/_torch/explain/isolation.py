@@ -14,6 +14,7 @@ from torch._C._dynamo.eval_frame import reset_code
 from torch._dynamo import convert_frame, eval_frame, pgo
 
 from ..backend import _options_of, backend
+from ..deferred.frames import innermost_backend
 from ..options import Options
 
 #: From PyTorch 2.13, a compiled function can count its compilations apart from all others'.
@@ -45,12 +46,6 @@ def uncompiled(fn: Any) -> Any:
     if isinstance(fn, types.FunctionType):
         return eval_frame.innermost_fn(fn)
     return getattr(fn, "_orig_mod", fn)
-
-
-def _compiler_of(callback: Any) -> Any:
-    while hasattr(callback, "_torchdynamo_orig_backend"):
-        callback = callback._torchdynamo_orig_backend
-    return callback
 
 
 def _traced_code() -> list[types.CodeType]:
@@ -91,7 +86,7 @@ def compiled_apart(fn: Callable[..., Any], options: Options) -> Iterator[Callabl
     )
 
     def choose(callback: Any) -> Any:
-        compiler = _compiler_of(callback)
+        compiler = innermost_backend(callback)
         if isinstance(compiler, torch._TorchCompileInductorWrapper):
             return None  # Its kernels would read tensors that have no data.
         return callback if _options_of(compiler) in (None, options) else own

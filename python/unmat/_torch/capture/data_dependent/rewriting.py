@@ -17,6 +17,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_leaves
 
+from ...importer.sizes import SYMBOLIC_TYPES
 from .masked_rows import (
     LOSSES,
     REDUCTIONS,
@@ -28,7 +29,6 @@ from .masked_rows import (
 )
 from .numbers import FUNCTIONS
 
-_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 #: Pointwise, though ATen has no such tag for them.
 _POINTWISE = (
     "float double half bfloat16 int long bool to cuda type_as detach contiguous clone "
@@ -64,7 +64,7 @@ def holds_integers(node: Any) -> bool:
 def _is_unbacked(fake: Any) -> bool:
     if isinstance(fake, torch.Tensor):
         return not fake.is_nested and any(map(_is_unbacked, fake.shape))
-    return isinstance(fake, _SYMBOLIC) and bool(free_unbacked_symbols(fake))
+    return isinstance(fake, SYMBOLIC_TYPES) and bool(free_unbacked_symbols(fake))
 
 
 def depends_on_data(node: fx.Node) -> bool:
@@ -205,9 +205,9 @@ class _Rewriter:
             if node.args[0].target not in (operator.ge, operator.le):
                 torch._assert_async(self._values[node.args[0]].tensor, node.args[1])
             return None
-        if isinstance(example(node), _SYMBOLIC) and name_of(node) in FUNCTIONS:
+        if isinstance(example(node), SYMBOLIC_TYPES) and name_of(node) in FUNCTIONS:
             return _HostNumber(FUNCTIONS[name_of(node)](*self._numbers(node)))
-        if isinstance(example(node), _SYMBOLIC) and _is_operator(node):
+        if isinstance(example(node), SYMBOLIC_TYPES) and _is_operator(node):
             return _HostNumber(self._call(node))
         if _is_pointwise(node) and not depends_on_data(node):
             return self._call(node)
@@ -250,7 +250,7 @@ class _Rewriter:
     @staticmethod
     def _readers(node: fx.Node) -> list[fx.Node]:
         """The ops that read `node`, or a selection whose memory `node` shares."""
-        readers = [user for user in node.users if not isinstance(example(user), _SYMBOLIC)]
+        readers = [user for user in node.users if not isinstance(example(user), SYMBOLIC_TYPES)]
         first = example(node.args[0])
         is_alias = (
             isinstance(first, torch.Tensor)
