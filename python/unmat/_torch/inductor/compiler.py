@@ -116,8 +116,6 @@ class InductorCompiler:
         copy, _ = rewriting.copy_module(module)
         view_to_reshape(copy)  # Inductor has chosen the strides of what forward saves.
         copy.recompile()
-        if any(node.name.startswith("inductor_random") for node in copy.graph.nodes):
-            return _boxed(_refuse_redrawing)
         return boxed_function(copy, example_inputs)
 
     def _generate(
@@ -145,10 +143,3 @@ class InductorCompiler:
             return outputs[:-1] if has_token else outputs
 
         return _boxed(run)
-
-
-def _refuse_redrawing(arguments: list[Any]) -> Any:
-    raise RuntimeError(
-        "unmat: this backward must run in eager PyTorch, which cannot draw the dropout mask of a"
-        ' checkpoint again; compile with rest="eager" or strict=True'
-    )

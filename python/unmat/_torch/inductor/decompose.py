@@ -37,6 +37,7 @@ from ..graph.nodes import (
 from ..importer import is_backward
 from ..partition.answer import Region
 from ..partition.plan import SlabLoop, loop_of
+from ..rewrites.decompositions import dropout
 from ..rewrites.decompositions.support import has_many_elements
 from ..runtime.linked_graph import with_lines
 from ..runtime.linker import REGION
@@ -219,11 +220,17 @@ class _Retracer(PropagateUnbackedSymInts):  # type: ignore[misc]
         args, kwargs = fx.map_arg(others, lambda read: checked.get(read, self.env[read]))
         return node.target(first, *args, **kwargs)
 
-    def _keeps_eager_numbers(self, node: fx.Node) -> bool:
-        """Only a sizeable dropout gains enough from fusion to draw Inductor's own numbers."""
-        if node.target is aten.native_dropout.default and not self._strict:
-            return not has_many_elements(node.all_input_nodes[0].meta["val"])
-        return refusals.draws_numbers(node)
+    def _is_hashed_dropout(self, node: fx.Node) -> bool:
+        if node.target is not aten.native_dropout.default or self._strict:
+            return False
+        return dropout.may_be_hashed(*fx.map_arg(node.args, self.env.get))
+
+    def _call_dropout(self, node: fx.Node) -> tuple[Tensor, Tensor]:
+        """Only Inductor could draw its own numbers again, and a second derivative needs them."""
+        x, p, _ = fx.map_arg(node.args, self.env.get)
+        device, like = x.device, x.new_empty((), dtype=torch.int64)
+        (seed,) = self._hide(lambda: [dropout.draw_seed(device)], [like], (), is_ordered=True)
+        return dropout.dropped(x, p, dropout.keep_mask(seed, x.shape, p))
 
     def _call(self, node: fx.Node) -> Any:
         if REGION in node.meta:
@@ -235,7 +242,9 @@ class _Retracer(PropagateUnbackedSymInts):  # type: ignore[misc]
             return self._write_after_checks(node)
         if found := refusals.checkable_positions(node):
             return self._call_checked(node, found)
-        if not mutates(node) and (refusals.needs_care(node) or self._keeps_eager_numbers(node)):
+        if self._is_hashed_dropout(node):
+            return self._call_dropout(node)
+        if not mutates(node) and (refusals.needs_care(node) or refusals.draws_numbers(node)):
             return self._call_in_eager(node, is_ordered=True)
         if _is_faster_in_eager(node) or _rounds_its_number(node):
             return self._call_in_eager(node, is_ordered=False)

@@ -13,10 +13,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx
 
+from ...graph.nodes import aten
 from .support import has_many_elements, wide
 
+_SEED_RANGE = (-(2**63), 2**63 - 1)
 _SPLITMIX_STEP = 0x9E3779B97F4A7C15
 _SPLITMIX_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB))
 _COLUMN_STEP = 0x9E3779B9
@@ -50,11 +52,25 @@ def keep_mask(seed: Tensor, shape: Sequence[int], p: float) -> Tensor:
     return bits >= min(round(p * 2**32), 2**32 - 1) - 2**31
 
 
+def draw_seed(device: torch.device) -> Tensor:
+    return torch.randint(*_SEED_RANGE, (), dtype=torch.int64, device=device)
+
+
+def is_seed(node: fx.Node) -> bool:
+    return node.target is aten.randint.low and node.args[:2] == _SEED_RANGE
+
+
+def may_be_hashed(x: Tensor, p: float, train: bool | None) -> bool:
+    """A small input is left to eager, whose mask is then cheap to save."""
+    return train is not False and has_many_elements(x) and x.is_floating_point() and bool(0 < p < 1)
+
+
+def dropped(x: Tensor, p: float, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The results of `native_dropout`. It multiplies, since eager keeps a NaN that is dropped."""
+    return (wide(x) * mask * (0 if p == 1 else 1 / (1 - p))).to(x.dtype), mask
+
+
 def native_dropout(x: Tensor, p: float, train: bool | None) -> Any:
-    """Hashed dropout. A small input is left to eager, whose mask is then cheap to save."""
-    if train is False or not has_many_elements(x) or not x.is_floating_point() or not 0 < p < 1:
+    if not may_be_hashed(x, p, train):
         return NotImplemented
-    seed = torch.randint(-(2**63), 2**63 - 1, (), dtype=torch.int64, device=x.device)
-    mask = keep_mask(seed, x.shape, p)
-    # A product, since eager keeps the NaN of a dropped element.
-    return (wide(x) * mask * (1 / (1 - p))).to(x.dtype), mask
+    return dropped(x, p, keep_mask(draw_seed(x.device), x.shape, p))
