@@ -13,8 +13,10 @@ from compiled import fresh_compiler, largest_allocation, line_of  # noqa: F401
 from recording import recorded_plans
 from torch import func, nn
 from torch.autograd import forward_ad, grad
+from torch.autograd.function import once_differentiable
 from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.checkpoint import checkpoint
+from unmat._torch.rewrites.decompositions.dropout import draw_seed, keep_mask
 
 pytestmark = pytest.mark.filterwarnings("error:unmat")
 
@@ -208,6 +210,18 @@ def test_results_that_are_views_numbers_or_without_gradients():
     agree(use, fn, points(5), points(5))
 
 
+def test_writes_whose_results_are_unused():
+    def fn(x, y):
+        hidden = x - y
+        hidden[0].mul_(3)
+        row = hidden[1]
+        row += y[2]
+        F.leaky_relu(hidden, 0.5, True)
+        return hidden.sin()
+
+    agree(second, fn, points(5), points(5))
+
+
 def test_a_deferred_tensor_is_not_built():
     def kernel(x, y):
         return torch.exp(-((x[:, None] - y) ** 2).sum(-1))
@@ -258,8 +272,197 @@ class Cube(torch.autograd.Function):
         return 3 * ctx.saved_tensors[0] ** 2 * cotangent
 
 
+class Softplus(torch.autograd.Function):
+    """It saves its result, and an intermediate, which eager takes for a constant."""
+
+    @staticmethod
+    def forward(ctx, x, scale):
+        result = F.softplus(x)
+        ctx.save_for_backward(result, x.cos())
+        ctx.scale = scale
+        return result
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        result, constant = ctx.saved_tensors
+        return -cotangent * torch.expm1(-result) + ctx.scale * constant * cotangent, None
+
+
+class CubeOnce(Cube):
+    backward = staticmethod(once_differentiable(Cube.backward))
+
+
+class ClippedCube(Cube):
+    @staticmethod
+    def backward(ctx, cotangent):
+        return 3 * ctx.saved_tensors[0] ** 2 * cotangent.clamp(-0.5, 0.5)
+
+
+def hooked(x, hook):
+    hidden = x.sin()
+    hidden.register_hook(hook)
+    return hidden.exp()
+
+
+def branches(x, y):
+    """The root is NaN where its branch is not taken."""
+    return torch.cond(x.sum() > 0, lambda x, y: x.sqrt() * y, lambda x, y: (x * y).exp(), (x, y))
+
+
+OWN_GRADIENTS = {
+    "function": lambda x, y: Cube.apply(x * y).sin() + Cube.apply(x),
+    "saved_result": lambda x, y: Softplus.apply(x * y, 0.25).sin(),
+    "in_checkpoint": lambda x, y: checkpoint(lambda x: Cube.apply(x) * y, x, use_reentrant=False),
+    "hook": lambda x, y: hooked(x, lambda gradient: gradient * y.detach()) * y,
+    "hook_on_other": lambda x, y: hooked(y, lambda gradient: -2 * gradient) * x.sin(),
+}
+
+
+@pytest.mark.parametrize("use", [second, third])
+@pytest.mark.parametrize("name", OWN_GRADIENTS)
+def test_custom_functions_and_hooks(name, use):
+    agree(use, OWN_GRADIENTS[name], points(5), points(5))
+
+
+def test_a_custom_function_streams():
+    def fn(x, y):
+        return Cube.apply(x @ y.T).sum(1)
+
+    assert largest_allocation(agree(second, fn, points(), points())) < PAIRS / 4
+
+
+@pytest.mark.parametrize("use", [second, tangent_of])
+def test_cond_has_the_derivatives_of_the_branch_that_is_taken(use):
+    """Eager's `cond` drops terms of a second derivative, so `if` is the reference."""
+
+    def plain(x, y):
+        return x.sqrt() * y if x.sum() > 0 else (x * y).exp()
+
+    compiled, y = unmat.compile(branches), points(5)
+    for sign in (1, -1):
+        x = (sign * points(5)).detach().requires_grad_()
+        torch.testing.assert_close(use(compiled, x, y), use(plain, x, y))
+
+
+def seeded(use):
+    """It also gives the next random numbers, which no derivative may change."""
+
+    def run(*args):
+        torch.manual_seed(0)
+        return use(*args), torch.rand(3)
+
+    return run
+
+
+def test_a_gradient_penalty_with_dropout():
+    critic = nn.Sequential(
+        *(nn.Conv2d(2, 4, 3), nn.Dropout2d(0.3), nn.LeakyReLU(), nn.Dropout(0.2), nn.Flatten()),
+        *(nn.Linear(36, 8), nn.Tanh(), nn.AlphaDropout(0.2), nn.Linear(8, 1)),
+    ).double()
+
+    def penalty(fn, x):
+        first, other = fn(x), fn(x.sin())
+        (slope,) = grad(first.sum() + other.sum(), x, create_graph=True)
+        return grad((slope.flatten(1).norm(dim=1) - 1).square().mean() + first.mean(), weights)
+
+    weights, images = list(critic.parameters()), torch.rand(6, 2, 5, 5, dtype=torch.float64)
+    agree(seeded(penalty), critic, images.requires_grad_())
+
+
+NOISY = {
+    "transposed": lambda x, y: F.dropout((x * y).T.sin()).exp(),
+    "noise": lambda x, y: (x * torch.randn_like(y) + y * torch.empty_like(x).uniform_()).sin(),
+    "attention": lambda x, y: F.scaled_dot_product_attention(x, y, y, dropout_p=0.3),
+    "checkpoint": lambda x, y: checkpoint(drops, x, y, use_reentrant=False).exp(),
+}
+
+
+@pytest.mark.parametrize("name", NOISY)
+def test_random_numbers_are_those_of_the_call(name):
+    agree(seeded(second), NOISY[name], points(5), points(5))
+
+
+@pytest.mark.parametrize("rest", ["eager", "inductor"])
+def test_an_unused_dropout_takes_no_mask(rest):
+    def fn(x, y):
+        F.dropout(y).exp()
+        return F.dropout((x * y).exp())
+
+    compiled, x, y = unmat.compile(fn, rest=rest), points(5), points(5)
+    torch.manual_seed(0)
+    mask = compiled(x, y) != 0
+    expected = second(lambda x, y: (x * y).exp() * mask * 2, x, y)
+    torch.testing.assert_close(seeded(second)(compiled, x, y)[0], expected)
+
+
+def test_a_third_derivative_with_dropout():
+    agree(seeded(third), NOISY["transposed"], points(5), points(5))
+
+
+def test_dropout_of_symbolic_size():
+    fn = NOISY["noise"]
+    compiled = torch.compile(lambda x, y: F.dropout(fn(x, y)), backend="unmat", dynamic=True)
+    for count in (5, 7):
+        args = points(count), points(count)
+        expected = seeded(second)(lambda x, y: F.dropout(fn(x, y)), *args)
+        torch.testing.assert_close(seeded(second)(compiled, *args), expected)
+
+
+@pytest.mark.parametrize("rest", ["eager", "inductor"])
+def test_a_sizeable_dropout_keeps_its_mask(rest):
+    """The mask need not be eager's, so it is read from the result."""
+    x, y = points(300, 300), points(300, 300)
+    compiled = unmat.compile(lambda x, y: F.dropout((x * y).exp(), 0.25), rest=rest)
+    torch.manual_seed(0)
+    mask = compiled(x, y) != 0
+    expected = second(lambda x, y: (x * y).exp() * mask / 0.75, x, y)
+    torch.testing.assert_close(seeded(second)(compiled, x, y)[0], expected)
+
+
+def test_a_large_dropout_streams():
+    def fn(x, y):
+        return F.dropout((x @ y.T).exp(), 0.25) @ y
+
+    compiled, x, y = unmat.compile(fn), points(), points()
+    torch.manual_seed(0)
+    mask = keep_mask(draw_seed(x.device), (N, N), 0.25)
+    expected = second(lambda x, y: ((x @ y.T).exp() * mask / 0.75) @ y, x, y)
+    torch.testing.assert_close(seeded(second)(compiled, x, y)[0], expected)
+    assert largest_allocation(lambda: second(compiled, x, y)) < PAIRS / 16
+
+
+@pytest.mark.parametrize("rest", ["eager", "inductor"])
+def test_activations_that_were_freed_at_graph_breaks_are_computed_again(rest):
+    memories, norm = [], nn.BatchNorm1d(64).double()
+
+    @torch.compiler.disable
+    def note(hidden):
+        memories.append(weakref.ref(hidden.untyped_storage()))
+        return hidden.view(-1, 8, 8)
+
+    def fn(x, y):
+        hidden = note(F.dropout(norm(x @ y), 0.25))
+        hidden = note(hidden.tanh() + 1)
+        return (hidden.exp() * 3).mean((1, 2))
+
+    def use(fn, x, y):
+        def checked(x, y):
+            result = fn(x, y)
+            assert memories[-1]() is None and memories[-2]() is None
+            return result
+
+        norm.reset_running_stats()
+        return second(checked, x, y), norm.running_mean.clone()
+
+    agree(seeded(use), fn, points(4096), points(3, 64), rest=rest, strict=True)
+
+
 def drops(x, state):
     return F.dropout(x.sin() + state)
+
+
+def samples(x, state):
+    return x.sin() * torch.bernoulli(x.detach() * state)
 
 
 def overwrites(x, state):
@@ -270,8 +473,22 @@ def cubes(x, state):
     return Cube.apply(x) + state
 
 
+def cubes_once(x, state):
+    return CubeOnce.apply(x) + state
+
+
+def clips(x, state):
+    return ClippedCube.apply(x) + state
+
+
 @pytest.mark.parametrize(
-    ("fn", "reason"), [(drops, "random"), (overwrites, "overwrites"), (cubes, "custom")]
+    ("fn", "reason"),
+    [
+        (samples, "random"),
+        (overwrites, "overwrites"),
+        (cubes_once, "once_differentiable"),
+        (clips, "not linear"),
+    ],
 )
 def test_a_graph_that_cannot_run_again_has_one_gradient(fn, reason):
     compiled, x = unmat.compile(fn), points(5)
@@ -280,6 +497,11 @@ def test_a_graph_that_cannot_run_again_has_one_gradient(fn, reason):
     torch.testing.assert_close(slope, grad(result.sum(), x)[0])
     with pytest.raises(RuntimeError, match=f"{re.escape(line_of(fn, 'return'))}.*{reason}"):
         grad(slope.sum() + x.sum(), x)
+
+
+@pytest.mark.parametrize("fn", [drops, cubes])
+def test_a_dual_cotangent_needs_no_second_run(fn):
+    agree(seeded(dual_cotangent), fn, points(5), torch.ones(3))
 
 
 @pytest.mark.parametrize("fn", [drops, overwrites])
@@ -323,7 +545,7 @@ def test_an_input_that_a_checkpoint_has_freed_is_refused():
     result = checkpoint(lambda x: compiled(x * 2), x, use_reentrant=False)
     (slope,) = grad(result.sum(), x, create_graph=True)
     torch.testing.assert_close(slope, 2 * (result - 1))
-    with pytest.raises(RuntimeError, match="an input has been freed"):
+    with pytest.raises(RuntimeError, match="has been freed"):
         grad(slope.sum() + x.sum(), x)
 
 
@@ -374,20 +596,27 @@ def test_a_function_that_reads_its_caller_s_tangent():
 def test_a_sizeable_input_lives_only_as_long_as_in_eager():
     weight = torch.randn(1 << 18, dtype=torch.float64, requires_grad=True)
 
-    def curvature(fn, keeps):
+    def total_of(fn, keeps):
         x = weight * 2
         memory, kept = weakref.ref(x.untyped_storage()), x if keeps else None
         result = fn(x).sum()
         del x
-        is_freed = memory() is None
-        (slope,) = torch.autograd.grad(result, weight, create_graph=True)
-        return is_freed, lambda: torch.autograd.grad(slope.sum(), weight), kept
+        return result, memory() is None, kept
+
+    def curvature(total):
+        return grad(grad(total, weight, create_graph=True)[0].sum(), weight)
+
+    def penalty(fn):
+        (slope,) = grad(total_of(fn, False)[0], weight, create_graph=True)
+        return grad(slope.sum(), weight)
 
     # Backward saves the operand of a sine, and only the result of an exponential.
     for fn, keeps in ((torch.sin, False), (torch.exp, True)):
-        _, got, _ = curvature(unmat.compile(lambda x, fn=fn: fn(x) * 3), keeps)
-        torch.testing.assert_close(got(), curvature(lambda x, fn=fn: fn(x) * 3, keeps)[1]())
-    is_freed, got, _ = curvature(unmat.compile(lambda x: x.exp() * 3), False)
+        total, _, _kept = total_of(unmat.compile(lambda x, fn=fn: fn(x) * 3), keeps)
+        torch.testing.assert_close(curvature(total), curvature(3 * fn(weight * 2).sum()))
+    total, is_freed, _ = total_of(unmat.compile(lambda x: x.exp() * 3), False)
     assert is_freed
     with pytest.raises(RuntimeError, match="Keep a reference"):
-        got()
+        curvature(total)
+    # Here a caller shows in time that the input will be needed.
+    agree(penalty, lambda x: x.exp() * 3)

@@ -14,6 +14,7 @@ from torch._guards import TracingContext
 from . import options
 from .capture.eager_errors import keep_eager_errors
 from .derivatives.backward import differentiable_again
+from .derivatives.noise import Noise
 from .derivatives.replay import Replay
 from .graph.nodes import Symbols, op_name
 from .importer import has_failed, source_line, trust_checked_positions, why_not_importable
@@ -68,8 +69,11 @@ class Compilation:
         #: The largest sizes that the guards let through.
         self._symbols: Symbols = {}
 
-    def run(self, module: fx.GraphModule, example_inputs: Sequence[Any]) -> Any:
-        replay = Replay(module, self.options, self._fallback)
+    def run(
+        self, module: fx.GraphModule, example_inputs: Sequence[Any], replay: Replay | None = None
+    ) -> Any:
+        """A caller that has a `replay` of `module` as it is now may pass it."""
+        replay = replay or Replay(module, self.options, self._fallback)
         keep_eager_errors(module)
         compiled = self._trace_or_leave_inductor(module, example_inputs)
         if len(self.plans) <= 1:
@@ -77,6 +81,7 @@ class Compilation:
         if not self.uses_inductor and (context := TracingContext.try_get()):
             # Only Inductor reuses what is saved, which a later `retain_graph` would then refuse.
             context.fw_metadata.bw_donated_idxs = []
+        replay.noise = Noise(self.plans[0].graph, self.uses_inductor and not self.options.strict)
         return differentiable_again(compiled, replay)
 
     def _trace_or_leave_inductor(

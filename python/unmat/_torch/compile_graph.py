@@ -39,14 +39,16 @@ def _compile(
     only_plans = given.observer is not None
     traced_before = counters["aot_autograd"]["total"]
     try:
-        remove_data_dependence(module)
+        is_edited = remove_data_dependence(module)
         edit = editor(module, examples, given, original) if editor else None
         examples, breaks = edit.examples if edit else examples, ends_at_break(module)
         if split := splitter and splitter(module, examples, given, fallback, breaks):
             compiled, compilations = split.function, split.compilations
         else:
             compilation = Compilation(given, breaks, fallback, only_plans=only_plans)
-            compiled, compilations = compilation.run(module, examples), [compilation]
+            is_edited |= bool(edit and edit.has_edited)
+            compiled = compilation.run(module, examples, None if is_edited else replay)
+            compilations = [compilation]
         compilations = [each for each in compilations if each.plans]
         is_plain = not split and compilation.is_all_eager and not (edit and edit.has_edited)
         if is_plain and original.is_small():

@@ -6,11 +6,14 @@
 
 A derivative is compiled like any graph, so it can be differentiated in its turn.
 
-forms       forms of the ops whose derivatives PyTorch cannot differentiate
-effects     what a graph does besides giving results
-transforms  the VJP, the JVP and the batched form of a function
-programs    a pure function that compiles itself, and has programs for its derivatives
-replay      a graph as a program, or the reason why it is none
-backward    takes over AOTAutograd's backward when that has to be differentiable
-tracing     lets Dynamo trace `autograd.grad`, dual tensors and calls under `torch.func`
+forms          forms of the ops whose derivatives PyTorch cannot differentiate
+effects        what a graph does besides giving results
+noise          gives a second run of a graph the random numbers of the first
+own_gradients  whether a hook or a custom backward has eager's second derivative
+transforms     the VJP, the JVP and the batched form of a function
+programs       a pure function that compiles itself, and has programs for its derivatives
+replay         a graph as a program, or the reason why it is none
+callers        whether the calling code shows that it will ask for a second derivative
+backward       takes over AOTAutograd's backward when that has to be differentiable
+tracing        lets Dynamo trace `autograd.grad`, dual tensors and calls under `torch.func`
 """

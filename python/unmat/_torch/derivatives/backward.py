@@ -6,10 +6,11 @@ around that one, so results keep their aliasing, and an ordinary backward is as 
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -17,12 +18,36 @@ from torch.utils.weak import TensorWeakRef
 
 from ..graph.nodes import location_of
 from ..runtime.standing import stand_for
+from .callers import expects_second_derivative
+from .noise import States, set_states
 from .programs import is_transformed
 from .replay import Replay
 from .transforms import End, replaced
 
 #: An input of more bytes is not kept alive for a second derivative that may never be asked for.
 _HELD_BYTES = 1 << 20
+#: Whether the call is a derivative that will be differentiated. It then holds all its inputs.
+_is_derivative = contextvars.ContextVar("is_derivative", default=False)
+
+
+class _Origin(NamedTuple):
+    """The result of a call that a piece of memory holds, as long as it has this version."""
+
+    call: weakref.ref[_Call]
+    position: int
+    version: int
+
+
+_origins: weakref.WeakKeyDictionary[torch.UntypedStorage, _Origin] = weakref.WeakKeyDictionary()
+
+
+def _origin_of(x: Tensor) -> _Origin | None:
+    origin = _origins.get(x.untyped_storage())
+    return origin if origin and origin.version == x._version else None
+
+
+def _is_plain(x: Any) -> bool:
+    return type(x) is Tensor and x.layout == torch.strided and not x.is_nested
 
 
 def _place_of(x: Tensor) -> Tensor:
@@ -30,7 +55,7 @@ def _place_of(x: Tensor) -> Tensor:
 
     After `x += f(x)`, `x` itself would hold the node that holds it, and neither would be freed.
     """
-    if type(x) is not Tensor or x.layout != torch.strided or x.is_nested:
+    if not _is_plain(x):
         return stand_for(x, x.detach)
     with torch.enable_grad():  # This op takes less time than a node written in Python.
         return torch.ops.aten._unsafe_view.default(x, x.shape)
@@ -38,7 +63,7 @@ def _place_of(x: Tensor) -> Tensor:
 
 def _hollow_place_of(x: Tensor) -> Tensor:
     """The same without the memory of `x`."""
-    if type(x) is not Tensor or x.layout != torch.strided or x.is_nested:
+    if not _is_plain(x):
         return stand_for(x, lambda: torch.empty(0))
     return stand_for(x, lambda: x.new_empty_strided(x.shape, [0] * x.dim()))
 
@@ -52,34 +77,49 @@ class _Borrowed:
         # It shares the version of `x`, and not its memory.
         self._shell = x.detach()
         self._shell.data = self._shell.new_empty(0)
+        #: The earlier call that can compute the memory again, if there is one.
+        self.origin = _origin_of(x)
 
-    def __call__(self) -> Tensor | None:
-        memory = self._memory()
-        if memory is None:
-            return None
+    def in_memory(self, memory: torch.UntypedStorage) -> Tensor:
         x = self._shell.detach()
         x.data = x.new_empty(0).set_(memory, *self._layout)
         return x
 
+    def __call__(self) -> Tensor | None:
+        memory = self._memory()
+        return None if memory is None else self.in_memory(memory)
 
-def _is_worth_freeing(x: Tensor) -> bool:
+
+def _is_worth_freeing(x: Any) -> bool:
     """Whether `x` is sizeable, and its memory is all that there is to it."""
-    is_plain = type(x) is Tensor and x.layout == torch.strided and not x.is_nested
-    if not is_plain or x.nbytes <= _HELD_BYTES or (x.is_leaf and x.requires_grad):
+    if not _is_plain(x) or x.nbytes <= _HELD_BYTES or (x.is_leaf and x.requires_grad):
         return False
     is_lazy = x.is_conj() or x.is_neg() or x.is_quantized or x.is_inference()
     return not is_lazy and not is_transformed([x])
 
 
+def _may_be_borrowed(x: Tensor) -> bool:
+    """Nothing can give back what eager code has computed, so that is held if it may be needed."""
+    if not _is_worth_freeing(x) or _is_derivative.get():
+        return False
+    return x.is_leaf or _origin_of(x) is not None or not expects_second_derivative()
+
+
+class _NoReplayError(Exception):
+    """It says why a call cannot run again."""
+
+
 class _Call:
     """What a backward needs to run the graph again."""
 
-    def __init__(self, replay: Replay, inputs: Sequence[Any]) -> None:
-        self.replay = replay
+    def __init__(self, compiled: Callable[..., Any], replay: Replay, inputs: Sequence[Any]) -> None:
+        self._compiled, self.replay = compiled, replay
         #: For each output of the node, the result that it is.
         self.ends: dict[int, End] = {}
         #: For each input that autograd has computed, a tensor that has its place in the graph.
         self.places: dict[int, Tensor] = {}
+        #: The states of the generators before the call and after it, if it draws numbers.
+        self.states: list[States] = []
         self._values = list(inputs)
         self._versions: dict[int, int] = {}
         # Hooks on saved tensors, such as a checkpoint's, are there to free the inputs.
@@ -87,13 +127,13 @@ class _Call:
         for position, x in enumerate(inputs):
             if not isinstance(x, Tensor):
                 continue
-            is_borrowed = not is_weak and _is_worth_freeing(x)
+            is_borrowed = _is_worth_freeing(x) if is_weak else _may_be_borrowed(x)
             if not x.is_leaf:
                 self.places[position] = (
                     _hollow_place_of(x) if is_weak or is_borrowed else _place_of(x)
                 )
             if is_weak or is_borrowed:
-                self._values[position] = TensorWeakRef(x) if is_weak else _Borrowed(x)
+                self._values[position] = _Borrowed(x) if is_borrowed else TensorWeakRef(x)
             elif not (x.is_leaf and (x.requires_grad or isinstance(x, nn.Parameter))):
                 self._values[position] = x.detach()
             if not x.is_inference() and position not in replay.statistics:
@@ -103,30 +143,86 @@ class _Call:
         """The inputs, but a computed one may be detached, and a freed one is None."""
         return [x() if isinstance(x, (TensorWeakRef, _Borrowed)) else x for x in self._values]
 
-    def attached(self, values: Sequence[Any]) -> list[Any]:
-        """The inputs in their places. They share the versions of the caller's tensors.
+    def _freed(self) -> dict[int, _Call]:
+        """For each input that has been freed, the call that gave it."""
+        makers = {}
+        for position, kept in enumerate(self._values):
+            if isinstance(kept, (TensorWeakRef, _Borrowed)) and kept() is None:
+                origin = kept.origin if isinstance(kept, _Borrowed) else None
+                maker = origin.call() if origin else None
+                if maker is None:
+                    raise _NoReplayError(
+                        "an input has been freed, and no compiled call can give it again."
+                        " Keep a reference to it, outside any checkpoint"
+                    )
+                makers[position] = maker
+        return makers
 
-        So autograd notices if one is overwritten between this derivative and the next.
+    def _recover_inputs(self) -> None:
+        """Runs the calls that gave the freed inputs again, earliest first, and keeps those."""
+        stack = [self]
+        while stack:
+            freed = stack[-1]._freed()
+            if not freed:
+                stack.pop()
+                continue
+            maker = next(iter(freed.values()))
+            if maker._freed():
+                stack.append(maker)
+                continue
+            results, values = maker._run_again(), stack[-1]._values
+            for position in (position for position, call in freed.items() if call is maker):
+                memory = results[values[position].origin.position].untyped_storage()
+                values[position] = values[position].in_memory(memory)
+
+    def _run_again(self) -> Sequence[Any]:
+        """The same code on the same inputs and random state gives the same results."""
+        values = self.arguments()[: len(self._values)]
+        inputs = [x.detach() if isinstance(x, Tensor) else x for x in values]
+        now = self.replay.noise.states()
+        try:
+            set_states(self.states[0] if self.states else {})
+            with self.replay.state.applied():
+                return tuple(self._compiled(*self.replay.with_spare_statistics(inputs)))
+        finally:
+            set_states(now)
+
+    def arguments(self) -> list[Any]:
+        """Those of a second run: the inputs in their places, and then the draws.
+
+        They share the versions of the caller's tensors, so autograd notices if one is overwritten
+        between this derivative and the next.
         """
-        inputs = list(values)
+        self._recover_inputs()
+        inputs, replay = self.values(), self.replay
+        draws = replay.noise.repeat(*self.states, replay.symbols(inputs)) if self.states else []
+        if draws is None:
+            raise _NoReplayError("it draws random numbers that depend on data")
+        if obstacle := replay.obstacle(inputs + draws):
+            raise _NoReplayError(obstacle)
+        if any(inputs[position]._version != old for position, old in self._versions.items()):
+            raise _NoReplayError("an input has been overwritten since the call")
         for position, place in self.places.items():
             if not inputs[position].requires_grad:
                 inputs[position] = stand_for(place, inputs[position].detach)
-        return inputs
+        return inputs + draws
 
-    def obstacle(
-        self, values: Sequence[Any], cotangents: Sequence[Any], input_count: int
-    ) -> str | None:
-        if any(x is None and old is not None for x, old in zip(values, self._values, strict=True)):
-            return "an input has been freed. Keep a reference to it, outside any checkpoint"
-        if obstacle := self.replay.obstacle(values):
-            return obstacle
-        if any(values[position]._version != old for position, old in self._versions.items()):
-            return "an input has been overwritten since the call"
-        given = {number for number, cotangent in enumerate(cotangents) if cotangent is not None}
-        if input_count != len(values) or not given <= self.ends.keys():
-            return "its inputs or results share memory"
-        return None
+    def pull_back(self, node: Any, cotangents: Sequence[Any]) -> tuple[Tensor | None, ...]:
+        """What `node` gives for `cotangents`, as the results of a differentiable program."""
+        if is_transformed(cotangents) and self.replay.obstacle_to_transforms:
+            raise _NoReplayError(self.replay.obstacle_to_transforms)
+        arguments, count = self.arguments(), len(self._values)
+        present = {number: x for number, x in enumerate(cotangents) if x is not None}
+        if len(node.needs_input_grad) != count or not present.keys() <= self.ends.keys():
+            raise _NoReplayError("its inputs or results share memory")
+        given = {self.ends[number]: x for number, x in present.items()}
+        wanted = _wanted(node, arguments[:count]) if given else []
+        token = _is_derivative.set(True)
+        try:
+            gradients = self.replay.pull_back(arguments, wanted, given) if wanted else []
+        finally:
+            _is_derivative.reset(token)
+        return tuple(replaced([None] * count, wanted, gradients))
 
 
 class _Refusal(torch.autograd.Function):  # type: ignore[misc]
@@ -166,14 +262,10 @@ def _backward(stock: Callable[..., Any], node: Any, *arguments: Any) -> Any:
         del call, cotangents
         return stock(node, *arguments)
 
-    values = call.values()
-    obstacle = call.obstacle(values, cotangents, len(node.needs_input_grad))
-    if obstacle is None:
-        inputs = call.attached(values)
-        given = {call.ends[n]: x for n, x in enumerate(cotangents) if x is not None}
-        wanted = _wanted(node, inputs) if given else []
-        gradients = call.replay.pull_back(inputs, wanted, given) if wanted else []
-        return tuple(replaced([None] * len(inputs), wanted, gradients))
+    try:
+        return call.pull_back(node, cotangents)
+    except _NoReplayError as error:
+        obstacle = str(error)
     if not torch.is_grad_enabled():
         return stock(node, *arguments)
     message = (
@@ -181,7 +273,12 @@ def _backward(stock: Callable[..., Any], node: Any, *arguments: Any) -> Any:
         f" because {obstacle}"
     )
     # Autograd would skip a refusal that does not lead to the tensors that it is asked about.
-    sources = [*values, *call.places.values(), *cotangents, torch.empty(0, requires_grad=True)]
+    sources = [
+        *call.values(),
+        *call.places.values(),
+        *cotangents,
+        torch.empty(0, requires_grad=True),
+    ]
     gradients = stock(node, *arguments)
     return tuple(x if x is None else _Refusal.apply(message, x, *sources) for x in gradients)
 
@@ -211,10 +308,14 @@ def _take_over(function: Any) -> None:
 
 def differentiable_again(compiled: Callable[..., Any], replay: Replay) -> Callable[..., Any]:
     """Wraps what AOTAutograd has made of a graph that needs gradients."""
+    noise = replay.noise
 
     def run(*inputs: Any) -> Any:
-        call, first = _Call(replay, inputs), torch.autograd._get_sequence_nr()
+        call, first = _Call(compiled, replay, inputs), torch.autograd._get_sequence_nr()
+        before = noise.states() if noise.draws else None
         results = compiled(*inputs)
+        if before is not None:
+            call.states = [before, noise.states()]
         new = range(first, torch.autograd._get_sequence_nr())
         node = _find_node(results, new) or _find_node(inputs, new)
         if node is None:
@@ -224,6 +325,10 @@ def differentiable_again(compiled: Callable[..., Any], replay: Replay) -> Callab
                 call.ends[x.output_nr] = End(position)
             elif isinstance(x, Tensor) and x._is_view() and x._base.grad_fn is node:
                 call.ends.setdefault(x._base.output_nr, End(position, is_base=True))
+            # A view of an input keeps the origin of that input.
+            if _is_worth_freeing(x):
+                origin = _Origin(weakref.ref(call), position, x._version)
+                _origins.setdefault(x.untyped_storage(), origin)
         _take_over(node._forward_cls)
         node.unmat_call = call
         return results

@@ -8,10 +8,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch._functorch.autograd_function import autograd_function_apply
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..capture.data_dependent.rewriting import example, name_of
+
+
+def copy_of(graph: fx.Graph) -> fx.Graph:
+    copy = fx.Graph()
+    copy.output(copy.graph_copy(graph, {}))
+    return copy
 
 
 def _length(differences: Tensor, p: float) -> Tensor:
@@ -47,7 +54,60 @@ def _without_checkpoint(body: Callable[..., Any], *operands: Any, **_: Any) -> A
     return body(*operands)
 
 
+def _cond(
+    predicate: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], operands: Any
+) -> Any:
+    """Both branches, since PyTorch's own op drops terms of a second derivative.
+
+    The operands are selected too, so that no NaN of the other branch reaches a derivative.
+    """
+    if not isinstance(predicate, Tensor):
+        return (if_true if predicate else if_false)(*operands)
+
+    def run(branch: Callable[..., Any], is_taken: Tensor) -> Any:
+        def shield(x: Any) -> Any:
+            is_inexact = isinstance(x, Tensor) and (x.is_floating_point() or x.is_complex())
+            return torch.where(is_taken.to(x.device), x, x.detach()) if is_inexact else x
+
+        return branch(*map(shield, operands))
+
+    is_true = predicate.reshape(()).bool()
+    pairs = list(zip(run(if_true, is_true), run(if_false, ~is_true), strict=True))
+    if any(first.shape != second.shape for first, second in pairs):
+        raise RuntimeError("the branches of a cond give different shapes")
+    return tuple(torch.where(is_true.to(first.device), first, second) for first, second in pairs)
+
+
+def _register_hook(x: Tensor, body: Callable[..., Any], *operands: Any) -> Tensor:
+    """A derivative by other inputs may need no gradient of `x`."""
+    if x.requires_grad:
+        x.register_hook(lambda gradient: body(gradient, *operands))
+    return x
+
+
+def _custom_function(
+    forward: fx.GraphModule, backward: fx.GraphModule, *operands: Any, **settings: Any
+) -> Any:
+    """Dynamo has traced `backward` with gradients off, and `forward` with them on or off."""
+    if torch._C._are_functorch_transforms_active():  # What it saves would lose its derivatives.
+        raise RuntimeError("torch.func cannot transform a custom autograd.Function in this graph")
+    bodies = [_without_gradient_modes(body) for body in (forward, backward)]
+    return autograd_function_apply(*bodies, *operands, **settings)
+
+
+def _without_gradient_modes(body: fx.GraphModule) -> fx.GraphModule:
+    """Only the outermost pair goes, which is Dynamo's own."""
+    graph = copy_of(body.graph)
+    switches = graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
+    for node in switches[:1] + switches[1:][-1:] if switches and not switches[0].args[0] else ():
+        graph.erase_node(node)
+    return fx.GraphModule(body, graph)
+
+
 _FORMS: dict[str, Callable[..., Any]] = {
+    "autograd_function_apply": _custom_function,
+    "cond": _cond,
+    "register_hook": _register_hook,
     "cdist": _cdist,
     "one_hot": _one_hot,
     "scaled_dot_product_attention": _attention,
@@ -78,6 +138,17 @@ def _depth() -> int:
     return int(torch._C._functorch.get_dynamic_layer_stack_depth())
 
 
+def drop_unused(graph: fx.Graph) -> None:
+    """The compiled graph has lost its unused ops, so they must take none of its random numbers."""
+    for node in reversed(graph.nodes):
+        result = example(node)
+        if name_of(node) and not node.users and isinstance(result, Tensor):
+            is_in_place = any(example(read) is result for read in node.all_input_nodes)
+            may_write = isinstance(node.target, torch._ops.OpOverloadPacket)
+            if not (is_in_place or may_write or node.is_impure(impure_random=False)):
+                graph.erase_node(node)
+
+
 def _is_float(node: fx.Node) -> bool:
     """Whether the input `node` is a Python float, which Dynamo passes in a tensor."""
     fake = example(node)
@@ -86,11 +157,20 @@ def _is_float(node: fx.Node) -> bool:
     return is_double and is_read and not fake.requires_grad
 
 
-def substitute_forms(graph: fx.Graph) -> list[int]:
-    """Edits `graph`, and gives the positions of the inputs that it now takes as Python floats."""
+def with_forms(root: fx.GraphModule, graph: fx.Graph) -> fx.GraphModule:
+    """Edits `graph`, and copies of the bodies that it takes from `root`."""
     for node in graph.nodes:
         if node.op == "call_function":
             node.target = _FORMS.get(name_of(node), node.target)
+    module = fx.GraphModule(root, graph)
+    for name, body in list(module.named_children()):
+        if isinstance(body, fx.GraphModule):
+            setattr(module, name, with_forms(body, copy_of(body.graph)))
+    return module
+
+
+def take_floats(graph: fx.Graph) -> list[int]:
+    """Edits `graph`, and gives the positions of the inputs that it now takes as Python floats."""
     inputs = graph.find_nodes(op="placeholder")
     floats = [position for position, node in enumerate(inputs) if _is_float(node)]
     for position in floats:

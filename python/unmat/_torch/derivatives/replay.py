@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch._dispatch.python import enable_python_dispatcher
 
 from ..._errors import BudgetError
 from ..capture.data_dependent.rewriting import example, name_of
 from ..deferred.calls import State
-from ..graph.nodes import location_of
+from ..graph.nodes import Symbols, location_of
 from ..importer import source_line
 from ..options import Options
 from ..runtime.fallback import Fallback
 from ..runtime.warning import warn
 from .effects import Effects, is_statistic
-from .forms import shift_levels, substitute_forms
+from .forms import copy_of, drop_unused, shift_levels, take_floats, with_forms
+from .noise import Noise, Redrawing
+from .own_gradients import obstacle_in
 from .programs import Program, is_transformed
 from .transforms import End, replaced, tracked, vjp
 
@@ -27,10 +30,13 @@ def takes_gradients(graph: fx.Graph) -> bool:
     return bool(graph.find_nodes(op="call_function", target=torch.autograd.grad))
 
 
-def _copy(graph: fx.Graph) -> fx.Graph:
-    copy = fx.Graph()
-    copy.output(copy.graph_copy(graph, {}))
-    return copy
+def _nodes_of(module: fx.GraphModule, graph: fx.Graph) -> Iterator[tuple[fx.GraphModule, fx.Node]]:
+    """Those of `graph` and of the bodies that it calls, each with the module that has its own."""
+    for node in graph.nodes:
+        yield module, node
+        body = getattr(module, node.target, None) if node.op == "get_attr" else None
+        if isinstance(body, fx.GraphModule):
+            yield from _nodes_of(body, body.graph)
 
 
 class Replay:
@@ -38,9 +44,12 @@ class Replay:
 
     def __init__(self, module: fx.GraphModule, given: Options, fallback: Fallback) -> None:
         self._module, self._given, self._fallback = module, given, fallback
-        self._graph, self._state = _copy(module.graph), State.current()
+        self._graph, self.state = copy_of(module.graph), State.current()
         self._depth = torch._C._functorch.get_dynamic_layer_stack_depth()
         inputs = self._graph.find_nodes(op="placeholder")
+        self._examples = list(map(example, inputs))
+        #: The random ops of the compiled graph. Their draws may follow the inputs of a second run.
+        self.noise = Noise(fx.Graph(), hashes_sizeable=False)
         #: The positions of the inputs that a second run may take with any values.
         self.statistics = [position for position, node in enumerate(inputs) if is_statistic(node)]
         self._tracked = [
@@ -54,10 +63,11 @@ class Replay:
 
     @functools.cached_property
     def _edited(self) -> tuple[Callable[..., Any], list[int]]:
-        graph = _copy(self._graph)
-        floats = substitute_forms(graph)
+        graph = copy_of(self._graph)
+        drop_unused(graph)
+        floats = take_floats(graph)
         shift_levels(graph, self._depth)
-        module = fx.GraphModule(self._module, graph)
+        module = with_forms(self._module, graph)
 
         def interpret(*inputs: Any) -> Any:
             """An interpreter passes each node's line on to what is traced from it."""
@@ -71,25 +81,64 @@ class Replay:
         floats = self._edited[1]
         return replaced(inputs, floats, [inputs[position].item() for position in floats])
 
-    def _run(self, *inputs: Any) -> Sequence[Any]:
+    def with_spare_statistics(self, inputs: Sequence[Any]) -> list[Any]:
         spare = [inputs[position].clone() for position in self.statistics]
-        own = replaced(inputs, self.statistics, spare)
-        with self._state.applied():
+        return replaced(inputs, self.statistics, spare)
+
+    def symbols(self, inputs: Sequence[Any]) -> Symbols:
+        """The values that the graph's symbolic sizes have in a call with `inputs`."""
+        pairs: list[tuple[Any, Any]] = []
+        for fake, x in zip(self._examples, inputs, strict=True):
+            is_tensor = isinstance(fake, Tensor) and not fake.is_nested
+            pairs += zip(fake.shape, x.shape, strict=True) if is_tensor else [(fake, x)]
+        return {fake.node.expr: x for fake, x in pairs if isinstance(fake, torch.SymInt)}
+
+    def _run_graph(self, inputs: Sequence[Any]) -> Sequence[Any]:
+        own = self.with_spare_statistics(inputs)
+        with self.state.applied():
             if self._tracked:
                 return tracked(self._edited[0], self._tracked, own)
             return tuple(self._edited[0](*own))
+
+    def _run(self, *arguments: Any) -> Sequence[Any]:
+        inputs, draws = arguments[: len(self._examples)], arguments[len(self._examples) :]
+        if not draws:
+            return self._run_graph(inputs)
+        # The Python dispatcher turns dropout into the op that the first run was traced with.
+        with enable_python_dispatcher(), Redrawing(self.noise, draws) as redrawing:
+            results = self._run_graph(inputs)
+        if redrawing.left:
+            raise RuntimeError("its first run drew more random numbers")
+        return results
 
     @functools.cached_property
     def _program(self) -> Program:
         return Program(self._run, self._given, self._fallback, self.where)
 
-    def obstacle(self, inputs: Sequence[Any]) -> str | None:
-        """Why a second run on `inputs` would not have the same results and derivatives."""
-        for node in self._graph.nodes:
-            if name_of(node) == "autograd_function_apply":
-                return "it calls a custom autograd.Function"
+    @functools.cached_property
+    def _obstacle_in_graph(self) -> str | None:
+        for module, node in _nodes_of(self._module, self._graph):
+            if obstacle := obstacle_in(module, node):
+                return obstacle
             if name_of(node) == "_make_dual" and not self._opens_dual_level():
                 return "it makes dual tensors"
+        return None
+
+    @functools.cached_property
+    def obstacle_to_transforms(self) -> str | None:
+        """Why the graph has derivatives in reverse mode alone."""
+        names = {name_of(node) for _, node in _nodes_of(self._module, self._graph)}
+        if "autograd_function_apply" in names:
+            return "it calls a custom autograd.Function"
+        return "it puts a hook on a tensor" if "register_hook" in names else None
+
+    def obstacle(self, inputs: Sequence[Any]) -> str | None:
+        """Why a second run would not have the same results and derivatives.
+
+        `inputs` ends with the draws.
+        """
+        if self._obstacle_in_graph:
+            return self._obstacle_in_graph
         if self._effects is None:
             try:
                 self._effects = Effects(self._run, self._with_floats(inputs))
@@ -110,13 +159,15 @@ class Replay:
 
     def _obstacle_to_standing_in(self, inputs: Sequence[Any]) -> str | None:
         """Why the program cannot take the place of the first run either."""
-        if obstacle := self.obstacle(inputs):
+        if self.noise.draws:
+            return "it draws random numbers"
+        if obstacle := self.obstacle_to_transforms or self.obstacle(inputs):
             return obstacle
         modes = self._graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)
         settings = [node.args[0] for node in modes]
         needs_gradients = any(getattr(x, "requires_grad", False) for x in inputs)
-        turns_them_on = needs_gradients and any(settings) and not self._state.has_gradients
-        if self.statistics or turns_them_on or settings[-1:] == [not self._state.has_gradients]:
+        turns_them_on = needs_gradients and any(settings) and not self.state.has_gradients
+        if self.statistics or turns_them_on or settings[-1:] == [not self.state.has_gradients]:
             return "it changes an input or the gradient mode"
         if self._effects and not self._effects.has_fresh_results:
             return "a result is a number, or shares memory with another tensor"

@@ -14,12 +14,19 @@ from torch._dynamo.source import AttrSource
 from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._dynamo.variables import TorchInGraphFunctionVariable, builder
 from torch._dynamo.variables.builder import VariableBuilder
+from torch._dynamo.variables.higher_order_ops import AutogradFunctionApplyVariable
 from torch._subclasses.fake_tensor import is_fake
 from torch.autograd import forward_ad
 
 from ..capture.data_dependent.rewriting import example, name_of
 from ..runtime.warning import warn
+from .own_gradients import USES_GRADIENT_MODE
 from .replay import takes_gradients
+
+#: Code that has one of these names reads or sets the gradient mode. The last is in its decorators.
+_GRADIENT_MODE_NAMES = frozenset(
+    "no_grad enable_grad set_grad_enabled is_grad_enabled inference_mode ctx_factory".split()
+)
 
 
 def trace_derivatives(is_tracing_for_unmat: Callable[[], bool]) -> None:
@@ -51,6 +58,21 @@ def trace_derivatives(is_tracing_for_unmat: Callable[[], bool]) -> None:
             value.requires_grad = needs_gradient
         return make_fake(value, *args, **kwargs)
 
+    trace_backward = AutogradFunctionApplyVariable.trace_backward_graph
+
+    def note_gradient_mode(variable: Any, translator: Any, *args: Any, **kwargs: Any) -> Any:
+        codes = translator.output.tracing_context.traced_code
+        start = len(codes)
+        traced = trace_backward(variable, translator, *args, **kwargs)
+        names = (name for code in codes[start:] for name in code.co_names + code.co_freevars)
+        if not _GRADIENT_MODE_NAMES.isdisjoint(names):
+            for node in next(part for part in traced if isinstance(part, fx.Graph)).nodes:
+                node.meta[USES_GRADIENT_MODE] = True
+        return traced
+
+    AutogradFunctionApplyVariable.trace_backward_graph = for_unmat(
+        trace_backward, note_gradient_mode
+    )
     builder.wrap_to_fake_tensor_and_record = for_unmat(make_fake, make_fake_of_leaf)
     handlers[autograd.grad] = for_unmat(handle_grad, trace_grad)
     VariableBuilder.wrap_tensor = for_unmat(wrap, wrap_primal)

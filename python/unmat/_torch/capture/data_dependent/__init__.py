@@ -85,8 +85,12 @@ def _breaks_at_large_value(module: fx.GraphModule) -> bool:
     return could_capture(reason) and outputs >= max(MIN_ELEMENTS, 2 * inputs)
 
 
-def remove_data_dependence(module: fx.GraphModule) -> None:
-    """Changes one of Dynamo's graphs in place, or raises what makes Dynamo trace it again."""
+def remove_data_dependence(module: fx.GraphModule) -> bool:
+    """Changes one of Dynamo's graphs in place, or raises what makes Dynamo trace it again.
+
+    Returns whether there was anything to change.
+    """
+    had_any = any(map(depends_on_data, module.graph.nodes))
     fix_bin_counts(module)
     is_dense = not any(map(depends_on_data, module.graph.nodes)) or make_dense(module)
     if not is_dense and _state.capture is not None:
@@ -95,3 +99,4 @@ def remove_data_dependence(module: fx.GraphModule) -> None:
     if not _state.has_tried and _breaks_at_large_value(module):
         start_capturing()
         raise _Retrace(restart_reason="a large value would cross a graph break")
+    return had_any
