@@ -151,6 +151,7 @@ struct Reassociate : RulePass<Reassociate, unmat::impl::UnmatReassociateBase> {
     widenCentres(graph);
     if (strict)
       return;
+    shortenRowSums(graph);
     reassociate(graph);
     delayGathers(graph);
   }

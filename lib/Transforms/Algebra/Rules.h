@@ -16,6 +16,7 @@ void distributeOverPieces(Graph &graph);
 void eliminateDeltas(Graph &graph);
 void expandScatters(Graph &graph);
 void widenCentres(Graph &graph);
+void shortenRowSums(Graph &graph);
 void reassociate(Graph &graph);
 void delayGathers(Graph &graph);
 void shiftSums(Graph &graph);

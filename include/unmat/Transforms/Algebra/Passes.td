@@ -61,6 +61,7 @@ def UnmatReassociate
     Otherwise a sum keeps its order, and only takes in the product, the constants
     and the softmax above it. A mean that is subtracted from its own terms is
     summed in `f64`. A look-up in a small table then moves past the product that reads it.
+    A row sum of `A * (H @ V.T)` is taken from `(A @ V) * H`, if `A @ V` is needed anyway.
   }];
 }
 
