@@ -2,6 +2,7 @@
 
 #include "Benefit.h"
 
+#include "HostCopies.h"
 #include "mlir/IR/IRMapping.h"
 #include "unmat/Analysis/Policy.h"
 
@@ -83,7 +84,7 @@ bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
   // Compiling it will report the fault.
   if (!own)
     return true;
-  double hostCycles = 0;
+  double hostCycles = 0, copiedBytes = 0;
   Liveness liveness;
   for (Operation *op : region.ops) {
     if (isView(op))
@@ -95,6 +96,9 @@ bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
     else
       hostCycles += getCost(graph, alone).value_or(PlanCost()).cycles *
                     (graph.isProduct(op) ? policy::kHostProductTime : 1);
+    HostCopies copies = findOperandCopies(graph, op);
+    hostCycles += copies.cycles;
+    copiedBytes = std::max(copiedBytes, copies.bytes);
     liveness.addStep(llvm::map_to_vector(alone.reads, getBase), alone.writes);
   }
   liveness.addStep(region.writes, {});
@@ -104,5 +108,5 @@ bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
       liveness.getPeakBytes([](Value value) { return countBytes(value); });
   return getPrice(own->cycles - policy::kNegligibleCycles,
                   inputBytes + sumBytes(region.writes) + own->sharedBytes) <
-         getPrice(hostCycles, inputBytes + hostBytes);
+         getPrice(hostCycles, inputBytes + hostBytes + copiedBytes);
 }

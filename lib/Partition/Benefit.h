@@ -30,6 +30,7 @@ public:
   /// square matrices stays with the host, and is compiled if `c` is a vector.
   /// A region without products needs no plan: it could run the same kernels.
   /// A host that fuses has no kernel for a pointwise op inside a chain.
+  /// A dense one also pays for the copies of its products' operands.
   bool beatsHost(const HostGraph &graph, const Step &region);
 
 private:

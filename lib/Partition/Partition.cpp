@@ -4,6 +4,7 @@
 
 #include "Benefit.h"
 #include "EarlyGradients.h"
+#include "HostCopies.h"
 #include "HostFusion.h"
 #include "Pinning.h"
 #include "Pressure.h"
@@ -36,7 +37,10 @@ static Steps findSteps(const HostGraph &graph,
       return true;
     if (graph.hostFuses && isMatchedByFusion(graph, region))
       return false;
-    return savesIntermediate(region, selection) &&
+    bool savesCopy = llvm::any_of(region.ops, [&](Operation *op) {
+      return findOperandCopies(graph, op).areSizeable();
+    });
+    return (savesCopy || savesIntermediate(region, selection)) &&
            (!judge || isSettled(region, selection) || judge(region));
   });
 }
@@ -285,6 +289,8 @@ Partition unmat::partition(ArrayRef<HostGraph> graphs,
   for (auto [position, graph] : llvm::enumerate(graphs)) {
     if (GraphOp(graph.op).getHalf())
       continue;
+    if (!GraphOp(graph.op).getJoint())
+      exposeResultCopies(graph);
     auto own = std::make_unique<Marking>(graph, options, benefit);
     if (hasOpsToOpen(graph))
       return {graph.op, position, graph.hostFuses};

@@ -2,6 +2,7 @@
 
 #include "Selection.h"
 
+#include "HostCopies.h"
 #include "HostFusion.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Policy.h"
@@ -46,6 +47,7 @@ private:
   bool addPathsToProducts(Operation *op, unsigned steps, bool goesForward,
                           OpSet &found) const;
   void addNeighbouringProducts();
+  void addCopiedProducts(Selection &selection);
   void addEpilogues();
 
   const HostGraph &graph;
@@ -172,6 +174,20 @@ void Selector::addNeighbouringProducts() {
   core.insert_range(found);
 }
 
+void Selector::addCopiedProducts(Selection &selection) {
+  for (Operation *op : ops) {
+    if (canTake(op) && findOperandCopies(graph, op).areSizeable())
+      core.insert(op);
+    if (!isResultCopy(graph, op))
+      continue;
+    if (Operation *product = getProducers(op).front(); canTake(product)) {
+      selection.intermediates.insert(product);
+      core.insert(product);
+      core.insert(op);
+    }
+  }
+}
+
 /// Adds the one reader for which a region would store a value, if it is a
 /// reduction, or a pointwise op such as the addition of a bias. Also adds
 /// quotients and logarithms: they magnify tiny values, and the compiler keeps
@@ -236,6 +252,7 @@ Selection Selector::run() {
         addReaders(op);
       }
     }
+    addCopiedProducts(selection);
     addEpilogues();
   }
   for (Operation *op : core)

@@ -12,7 +12,8 @@ namespace mlir::unmat {
 /// 1. the large values that the host would build;
 /// 2. products that only another product reads, which may be reordered;
 /// 3. sizeable values that are reduced away;
-/// 4. chains of pointwise ops on values that leave the cache.
+/// 4. chains of pointwise ops on values that leave the cache;
+/// 5. products around which a dense host would make copies (HostCopies.h).
 ///
 /// A host that fuses keeps 4, all of 3 but the products, and those of 1 that
 /// are mere broadcasts.

@@ -95,8 +95,8 @@ LogicalResult PartitionPass::run() {
   definitions.addFunctions(module);
   SmallVector<HostGraph> graphs;
   for (GraphOp graph : module.getOps<GraphOp>())
-    graphs.push_back(
-        {graph, definitions, *target, everything, host == "fusing", slab});
+    graphs.push_back({graph, definitions, *target, everything, host == "fusing",
+                      slab, dense});
   auto planFunction = [&](OwningOpRef<func::FuncOp> function,
                           std::optional<int64_t> bytes) {
     return plan(std::move(function), bytes, *target);

@@ -56,7 +56,8 @@ void sortInOrder(MutableArrayRef<Operation *> ops);
 /// A graph, with what its ops mean and where they would run.
 struct HostGraph {
   HostGraph withOp(GraphOp other) const {
-    return {other, definitions, target, takesEverything, hostFuses, isSlab};
+    return {other,     definitions, target,     takesEverything,
+            hostFuses, isSlab,      hostIsDense};
   }
 
   /// Its host ops, and then its terminator.
@@ -92,6 +93,8 @@ struct HostGraph {
   bool hostFuses = false;
   /// Whether it runs once for each of many slabs.
   bool isSlab = false;
+  /// Whether the host's arrays have no strides, so that it copies to transpose.
+  bool hostIsDense = false;
 };
 
 } // namespace mlir::unmat

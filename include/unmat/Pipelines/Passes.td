@@ -25,6 +25,9 @@ def UnmatPartition : Unmat_Pass<"unmat-partition", "::mlir::ModuleOp"> {
     Option<"host", "host", "std::string", "\"eager\"",
            "`eager` if the host runs each op alone, `fusing` if it fuses them, "
            "or `either` for the pass to choose">,
+    Option<"dense", "dense", "bool", "false",
+           "The host's arrays have no strides, so it copies what a product "
+           "reads or gives in another order than a stack of matrices">,
     Option<"largeBytes", "large-bytes", "int64_t", "0",
            "If positive, values of more bytes are large. It is for the step "
            "of a loop, which would store them once for each step">,

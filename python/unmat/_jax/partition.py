@@ -19,7 +19,7 @@ from .jaxprs import free_variables, variables
 from .options import Options
 from .primitives import shared_p
 
-#: XLA reads the results of these in place.
+#: XLA reads the results of these in place, except where the compiler's option `dense` says.
 _VIEWS = ("broadcast_in_dim", "reshape", "squeeze", "transpose", *IDENTITIES)
 
 
@@ -152,6 +152,7 @@ def ask(
     # XLA fuses, but a region is faster where that leaves it little. Nothing bounds what a fusing
     # host allocates, so under a budget the regions take all that they would from an eager one.
     host = "host=either" if options.budget is None else f"budget={options.budget}"
-    flags = f"cpu=native {host} strict={options.strict:d} everything={settings.take_everything:d}"
+    flags = f"cpu=native {host} dense=1 strict={options.strict:d}"
+    flags += f" everything={settings.take_everything:d}"
     answer = json.loads(partition(graph.text(head, [*results, *others]), flags))
     return _read(answer, len(graph.inputs), jaxpr.eqns)
