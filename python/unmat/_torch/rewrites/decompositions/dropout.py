@@ -41,7 +41,8 @@ def _folded(bits: Tensor, shift: int) -> Tensor:
 def keep_mask(seed: Tensor, shape: Sequence[int], p: float) -> Tensor:
     """A mask of `shape` in which each element is False with probability `p`, for 0 < p < 1."""
     rows = torch.arange(math.prod(shape[:-1]), device=seed.device).view(*shape[:-1], 1)
-    key = _times(rows, _SPLITMIX_STEP) + seed
+    # The seed comes first, or Inductor would take the product for an index, which must not wrap.
+    key = _times(rows + seed, _SPLITMIX_STEP)
     for shift, multiplier in _SPLITMIX_ROUNDS:
         key = _times(_folded(key, shift), multiplier)
     key = _folded(key, 31)
