@@ -119,7 +119,7 @@ class _Call:
         #: For each input that autograd has computed, a tensor that has its place in the graph.
         self.places: dict[int, Tensor] = {}
         #: The states of the generators before the call and after it, if it draws numbers.
-        self.states: list[States] = []
+        self.states: tuple[States, States] | None = None
         self._values = list(inputs)
         self._versions: dict[int, int] = {}
         # Hooks on saved tensors, such as a checkpoint's, are there to free the inputs.
@@ -315,7 +315,7 @@ def differentiable_again(compiled: Callable[..., Any], replay: Replay) -> Callab
         before = noise.states() if noise.draws else None
         results = compiled(*inputs)
         if before is not None:
-            call.states = [before, noise.states()]
+            call.states = before, noise.states()
         new = range(first, torch.autograd._get_sequence_nr())
         node = _find_node(results, new) or _find_node(inputs, new)
         if node is None:

@@ -136,13 +136,16 @@ class Redrawing(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if torch.Tag.nondeterministic_seeded not in getattr(op, "tags", ()):
             return op(*args, **(kwargs or {}))
-        draw, values = self.left.pop(0) if self.left else (None, None)
-        was_dropout = draw is not None and (draw.is_hashed or _stem(draw.op) == "native_dropout")
+        mismatch = f"its first run did not call {op} at this point"
+        if not self.left:
+            raise RuntimeError(mismatch)
+        draw, values = self.left.pop(0)
+        was_dropout = draw.is_hashed or _stem(draw.op) == "native_dropout"
         if was_dropout and op is aten.native_dropout.default:
             x, p, _ = args
             return dropout.dropped(x, p, draw.mask(values, x.shape, p))
         if was_dropout and op in (aten.bernoulli.p, aten.bernoulli_.float):  # Under `torch.func`.
             values = draw.mask(values, args[0].shape, 1 - args[1]).to(args[0].dtype)
-        elif draw is None or was_dropout or _stem(op) != _stem(draw.op):
-            raise RuntimeError(f"its first run did not call {op} at this point")
+        elif was_dropout or _stem(op) != _stem(draw.op):
+            raise RuntimeError(mismatch)
         return args[0].copy_(values) if op._schema.is_mutable else values.clone()
