@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from jax._src import source_info_util
 from jax._src.interpreters.partial_eval import lower_jaxpr2
 from jax.extend.core import ClosedJaxpr, DebugInfo, Jaxpr, JaxprEqn, Literal, Var, subjaxprs
 from jax.interpreters import partial_eval
 
+from .._text import SourceLine
 from .primitives import call_p
 
 Atom: TypeAlias = Var | Literal
@@ -29,14 +30,6 @@ CALLS = {
     "remat2": "jaxpr",
     call_p.name: "jaxpr",
 }
-
-
-class SourceLine(NamedTuple):
-    file: str
-    line: int
-
-    def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
 
 
 def source_line(eqn: JaxprEqn) -> SourceLine:

@@ -16,8 +16,9 @@ from .._binding import Call
 from .._errors import BudgetError
 from .._library import library
 from .._sizes import format_bytes
+from .._text import SourceLine
 from .importer import definition_of
-from .jaxprs import Atom, JaxprBuilder, SourceLine, rename, source_line
+from .jaxprs import Atom, JaxprBuilder, rename, source_line
 from .options import Options
 from .partition import Region, count_bytes
 from .plan import Plan, describe

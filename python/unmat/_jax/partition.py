@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from jax.extend.core import Jaxpr, JaxprEqn, Var
 
 from .._binding import partition
+from .._text import Definitions, GraphWriter, Named
 from . import options as settings
 from .importer import definition_of, opaque_type
 from .importer.movement import IDENTITIES
@@ -66,50 +67,51 @@ class _HostGraph:
 
     def __init__(self, jaxpr: Jaxpr, traits: Callable[[JaxprEqn], Iterable[str]]) -> None:
         self.inputs = [*jaxpr.constvars, *jaxpr.invars]
-        self.definitions: dict[str, int] = {}
-        self._lines: list[str] = []
-        self._names: dict[Var, str] = {}
+        self._definitions = Definitions()
+        self._writer = GraphWriter(self._definitions)
+        self._values: dict[Var, Named] = {}
         #: The elements that a view has in memory, if that is fewer than it shows.
         self._distinct: dict[Var, int] = {}
         shared = set(variables(e.invars[0] for e in jaxpr.eqns if e.primitive is shared_p))
         for var in self.inputs:
-            self._add('"input"', [], [var], ["input"])
+            self._add("input", None, [], [var], ["input"])
         for eqn in jaxpr.eqns:
             self._add_equation(
                 eqn, [*traits(eqn), *["shared"] * any(v in shared for v in eqn.outvars)]
             )
 
-    def _list(self, values: Sequence[Var]) -> tuple[str, str]:
-        names = ", ".join(self._names[var] for var in values)
-        return names, ", ".join(opaque_type(var.aval) for var in values)
-
-    def _add(self, head: str, operands: list[Var], results: list[Var], traits: list[str]) -> None:
-        number = len(self._lines)
-        self._names.update((var, f"%{number}#{place}") for place, var in enumerate(results))
-        names, types = self._list(operands)
-        line = f"%{number}:{len(results) or 1} = unmat.host {head}({names})"
-        if traits:
-            line += f" is<{', '.join(traits)}>"
-        if results and results[0] in self._distinct:
-            line += f" distinct [{self._distinct[results[0]]}]"
-        self._lines.append(f"{line} : ({types}) -> ({self._list(results)[1] or 'none'})")
+    def _add(
+        self,
+        label: str,
+        definition: str | None,
+        operands: list[Var],
+        results: list[Var],
+        traits: list[str],
+    ) -> None:
+        distinct = self._distinct.get(results[0]) if results else None
+        values = self._writer.add(
+            label,
+            definition,
+            [self._values[var] for var in operands],
+            [opaque_type(var.aval) for var in results] or ["none"],
+            traits,
+            clauses="" if distinct is None else f" distinct [{distinct}]",
+        )
+        self._values.update(zip(results, values, strict=False))
 
     def _add_equation(self, eqn: JaxprEqn, traits: list[str]) -> None:
-        head, operands = f'"{eqn.primitive.name}"', variables(eqn.invars)
+        name, operands = eqn.primitive.name, variables(eqn.invars)
         definition = None if "composite" in traits else definition_of(eqn)
-        if definition:
-            head += f" @f{self.definitions.setdefault(definition, len(self.definitions))}"
-        if definition and operands and eqn.primitive.name in _VIEWS:
+        if definition and operands and name in _VIEWS:
             traits.append("view")
             distinct = self._distinct.get(operands[0], math.prod(operands[0].aval.shape))
             if distinct < eqn.outvars[0].aval.size:
                 self._distinct[eqn.outvars[0]] = distinct
-        self._add(head, operands, eqn.outvars, traits + ["ordered"] * bool(eqn.effects))
+        self._add(name, definition, operands, eqn.outvars, traits + ["ordered"] * bool(eqn.effects))
 
-    def text(self, head: str, outputs: Sequence[Var]) -> str:
-        functions = [f"func.func private @f{n}{text}" for text, n in self.definitions.items()]
-        end = "unmat.yield {} : {}".format(*self._list(outputs)) if outputs else "unmat.yield"
-        return "\n".join([*functions, f"unmat.graph {head} {{", *self._lines, end, "}"])
+    def text(self, keywords: str, results: Sequence[Var], others: Sequence[Var]) -> str:
+        outputs = [self._values[var] for var in (*results, *others)]
+        return self._definitions.module([self._writer.text(keywords, len(results), outputs)])
 
 
 def _read(answer: Any, first: int, eqns: Sequence[JaxprEqn]) -> Answer:
@@ -148,11 +150,11 @@ def ask(
     results, others = variables(jaxpr.outvars[:forward_results]), []
     if forward_results is not None:
         others = variables(jaxpr.outvars[forward_results:])
-    head = f"{'' if forward_results is None else 'joint '}results {len(results)}"
+    text = graph.text("" if forward_results is None else "joint", results, others)
     # XLA fuses, but a region is faster where that leaves it little. Nothing bounds what a fusing
     # host allocates, so under a budget the regions take all that they would from an eager one.
     host = "host=either" if options.budget is None else f"budget={options.budget}"
     flags = f"cpu=native {host} dense=1 strict={options.strict:d}"
     flags += f" everything={settings.take_everything:d}"
-    answer = json.loads(partition(graph.text(head, [*results, *others]), flags))
+    answer = json.loads(partition(text, flags))
     return _read(answer, len(graph.inputs), jaxpr.eqns)

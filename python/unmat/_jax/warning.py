@@ -7,7 +7,8 @@ import warnings
 from jax.extend.core import ClosedJaxpr
 
 from .._errors import FallbackWarning
-from .jaxprs import SourceLine, source_line
+from .._text import SourceLine
+from .jaxprs import source_line
 
 
 def warn(where: SourceLine, message: str, category: type[Warning] = RuntimeWarning) -> None:

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jaxprs import SourceLine
-
-#: For each dimension of a tensor, the loop index that addresses it, or None if its extent is 1.
-Access = Sequence[int | None]
+from ..._text import Access, Block, SourceLine, list_names, list_types, tensor_text
 
 _ELEMENTS = {
     "bool": "i1",
@@ -42,15 +38,11 @@ def part_of(dtype: Any) -> Any:
     return np.finfo(dtype).dtype
 
 
-def _tensor_type(shape: Sequence[int], element: str) -> str:
-    return f"tensor<{''.join(f'{size}x' for size in shape)}{element}>"
-
-
 def opaque_type(aval: Any) -> str:
     """A type with the size of `aval`, even if no region could hold that."""
     if not getattr(getattr(aval, "dtype", None), "itemsize", 0):
         return "none"
-    return _tensor_type(aval.shape, _ELEMENTS.get(aval.dtype.name, f"i{8 * aval.dtype.itemsize}"))
+    return tensor_text(aval.shape, _ELEMENTS.get(aval.dtype.name, f"i{8 * aval.dtype.itemsize}"))
 
 
 class Element(NamedTuple):
@@ -92,36 +84,18 @@ class Tensor:
 
     @property
     def type(self) -> str:
-        return _tensor_type(self.shape, element_type(self.dtype))
+        return tensor_text(self.shape, element_type(self.dtype))
 
 
 Read = tuple[Tensor, Access]
 
 
-def _access(access: Access) -> str:
-    return f"[{', '.join('()' if index is None else f'i{index}' for index in access)}]"
-
-
-def _loops(extents: Sequence[int]) -> str:
-    return f"({', '.join(f'i{index}: {size}' for index, size in enumerate(extents))})"
-
-
-def _reads(reads: Sequence[Read]) -> str:
-    return ", ".join(f"{tensor.name}{_access(access)}" for tensor, access in reads)
-
-
-def _types(tensors: Iterable[Tensor]) -> str:
-    return ", ".join(tensor.type for tensor in tensors)
-
-
-class Function:
+class Function(Block):
     def __init__(self) -> None:
+        super().__init__()
         #: Whether another function also computes the current equation, and must get the same bits.
         self.is_repeated = False
         self._arguments: list[Tensor] = []
-        self._lines: list[str] = []
-        self._location = ""
-        self._names = (f"%{number}" for number in itertools.count())
 
     def argument(self, aval: Any) -> Tensor:
         self._arguments.append(Tensor.like(f"%input{len(self._arguments)}", aval))
@@ -129,24 +103,14 @@ class Function:
 
     def move_to(self, line: SourceLine, name: str) -> None:
         """Sets the location of the ops that follow, and what a plan calls their results."""
-        file = "".join(
-            chr(byte) if 0x20 <= byte < 0x7F and byte not in b'"\\' else f"\\{byte:02X}"
-            for byte in line.file.encode(errors="backslashreplace")
-        )
-        self._location = f' loc("{name}"("{file}":{line.line}:0))'
-
-    def emit(self, op: str, results: int = 1) -> str:
-        """Adds an op, and returns the name of its result."""
-        name = next(self._names)
-        self._lines.append(f"{name}:{results} = {op}{self._location}")
-        return name
+        self.location = f'loc("{name}"({line.as_mlir()}))'
 
     def text(self, results: Sequence[Tensor]) -> str:
         """All that follows the function's name."""
         signature = ", ".join(f"{each.name}: {each.type}" for each in self._arguments)
-        end = f"return {', '.join(each.name for each in results)} : {_types(results)}"
-        lines = [f"({signature}) -> ({_types(results)}) {{", *self._lines, end + self._location]
-        return "\n".join([*lines, "}" + self._location])
+        types = list_types(results)
+        end = f"  return {list_names(results)} : {types} {self.location}"
+        return "\n".join([f"({signature}) -> ({types}) {{", *self.lines, end, "} " + self.location])
 
     def constant(self, number: Any, dtype: Any) -> Element:
         array, type = np.asarray(number).astype(dtype), element_type(dtype)
@@ -169,7 +133,7 @@ class Function:
     def surface(self, op: str, operands: Sequence[Tensor], shape: Sequence[int]) -> Tensor:
         """An op whose one result has the elements of its first operand."""
         result = Tensor("", tuple(shape), operands[0].dtype)
-        return replace(result, name=self.emit(f"{op} : ({_types(operands)}) -> {result.type}"))
+        return replace(result, name=self.emit(f"{op} : ({list_types(operands)}) -> {result.type}"))
 
     def map(
         self,
@@ -179,27 +143,21 @@ class Function:
         keyword: str = "",
     ) -> Tensor:
         """`body` gets an element of each read, and returns that of the result."""
-        outer, self._lines = self._lines, []
+        outer, self.lines = self.lines, []
         elements, arguments, inputs = [], [], []
         for tensor, access in reads:
             if tensor.number is not None:
                 elements.append(self.constant(tensor.number, tensor.dtype))
                 continue
-            elements.append(Element(next(self._names), tensor.dtype))
-            arguments.append(f"{elements[-1].name}: {elements[-1].type}{self._location}")
+            elements.append(Element(self.new_name(), tensor.dtype))
+            arguments.append(elements[-1])
             inputs.append((tensor, access))
         element = body(*elements)
         result = Tensor("", tuple(shape), element.dtype)
-        lines = [
-            f"unmat.map {keyword} {_loops(shape)} {_reads(inputs)} -> {_access(result.axes)}"
-            f" : ({_types(tensor for tensor, _ in inputs)}) -> {result.type} {{",
-            f"^bb0({', '.join(arguments)}):",
-            *self._lines,
-            f"unmat.yield {element.name} : {element.type}{self._location}",
-            "}",
-        ]
-        self._lines = outer
-        return replace(result, name=self.emit("\n".join(lines)))
+        self.add(f"unmat.yield {element.name} : {element.type}")
+        lines, self.lines = self.lines, outer
+        name = self.emit_map(f"unmat.map {keyword}", shape, inputs, result.type, arguments, lines)
+        return replace(result, name=name)
 
     def pin(self, tensor: Tensor) -> Tensor:
         """Says that the last bits of `tensor` decide something outside this function."""
@@ -222,10 +180,8 @@ class Function:
             results.append(Tensor("", shape, np.dtype("int64")))
         if first.kind == "u" and combiner not in ("sum", "product"):
             combiner = f"unsigned {combiner}"
-        name = self.emit(
-            f"unmat.contract {'repeated ' * self.is_repeated}{combiner} {_loops(extents)} {clause}"
-            f" {_reads(reads)} -> {', '.join([_access(kept)] * len(results))}"
-            f" : ({_types(tensor for tensor, _ in reads)}) -> ({_types(results)})",
-            len(results),
-        )
-        return [replace(result, name=f"{name}#{place}") for place, result in enumerate(results)]
+        if self.is_repeated:
+            combiner = f"repeated {combiner}"
+        types = [result.type for result in results]
+        names = self.emit_contract(combiner, extents, f" {clause}", reads, kept, types)
+        return [replace(result, name=name) for result, name in zip(results, names, strict=True)]

@@ -3,9 +3,10 @@
 Every node needs its fake value in `meta["val"]`, as AOTAutograd leaves it.
 """
 
+from ..._text import SourceLine
 from .checks import index_arguments, trust_checked_positions, trust_positions
 from .definitions import definition_of, has_failed, is_importable, why_not_importable
-from .locations import SourceLine, is_backward, source_line
+from .locations import is_backward, source_line
 from .ops.reductions import is_top_k_short
 from .ops.triangles import count_entries, triangle_indices
 from .program import BufferArgument, ImportedProgram, IndexArgument, Result, UnsupportedError

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import functools
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import sympy
 
-from .locations import SourceLine
+from ..._text import Block, SourceLine
 from .program import UnsupportedError
 from .sizes import Hints, Size, is_static, simplified
-
-#: For each dimension of a tensor, the loop index that addresses it, or None if its extent is 1.
-Access = Sequence[int | None]
 
 _INDEX_OPS = {
     "Add": "arith.addi",
@@ -31,10 +27,6 @@ _ROUNDED_DIVISIONS = {
 }
 
 
-def access_text(access: Access) -> str:
-    return "[" + ", ".join("()" if index is None else f"i{index}" for index in access) + "]"
-
-
 @functools.lru_cache(maxsize=1024)
 def _as_product(size: sympy.Expr) -> sympy.Expr:
     """Undoes PyTorch's expansion of `a * (b + 1)`, so that the factors of a reshape line up."""
@@ -45,28 +37,6 @@ def _as_product(size: sympy.Expr) -> sympy.Expr:
     return product if coefficient.is_Integer and coefficient > 0 else size
 
 
-class Block:
-    """A list of ops."""
-
-    def __init__(self, numbers: Iterator[int], indent: str, location: str) -> None:
-        self.lines: list[str] = []
-        self.location = location
-        self._numbers = numbers
-        self._indent = indent
-
-    def new_name(self) -> str:
-        return f"%{next(self._numbers)}"
-
-    def add(self, statement: str) -> None:
-        self.lines.append(f"{self._indent}{statement} {self.location}")
-
-    def emit(self, op: str, results: int = 1) -> str:
-        """Adds an op, and returns the name of its result."""
-        name = self.new_name()
-        self.add(f"{name} = {op}" if results == 1 else f"{name}:{results} = {op}")
-        return name
-
-
 class Builder(Block):
     """The body of a function.
 
@@ -74,7 +44,7 @@ class Builder(Block):
     """
 
     def __init__(self, hints: Hints, find_size: Callable[[Size], str | None]) -> None:
-        super().__init__(itertools.count(), "  ", "loc(unknown)")
+        super().__init__(location="loc(unknown)")
         self.hints = hints
         #: The alias of each location that was used.
         self.aliases: dict[SourceLine, str] = {}
@@ -91,9 +61,6 @@ class Builder(Block):
         """Sets the location of the ops that follow, and what a plan calls their results."""
         alias = self.aliases.setdefault(line, f"#line{len(self.aliases)}") if line else "unknown"
         self.location = f'loc("{name}"({alias}))' if name else f"loc({alias})"
-
-    def new_block(self) -> Block:
-        return Block(self._numbers, "    ", self.location)
 
     def index(self, size: Size) -> str:
         """The one `index` value for `size`."""
@@ -131,8 +98,3 @@ class Builder(Block):
 
     def extent_list(self, sizes: Iterable[Size]) -> str:
         return "[" + ", ".join(map(self.extent, sizes)) + "]"
-
-    def loops(self, extents: Iterable[Size]) -> str:
-        """The loop indices of a core op."""
-        declared = (f"i{index}: {self.extent(size)}" for index, size in enumerate(extents))
-        return "(" + ", ".join(declared) + ")"

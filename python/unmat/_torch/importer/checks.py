@@ -12,7 +12,8 @@ import torch
 from torch import fx
 from torch.utils._pytree import tree_leaves
 
-from .builder import Block, Builder
+from ..._text import Block
+from .builder import Builder
 from .contractions import emit_contract
 from .elements import element_type
 from .locations import is_backward

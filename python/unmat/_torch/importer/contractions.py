@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
-from .builder import Access, access_text
+from ..._text import Access
 from .elements import tensor_type
 from .movement import reshape
 from .sizes import Size
@@ -29,17 +29,10 @@ def emit_contract(
         combiner = f"unsigned {combiner}"
     if builder.is_repeated:
         combiner = f"repeated {combiner}"
-    inputs = ", ".join(f"{value.name}{access_text(access)}" for value, access in reads)
-    name = builder.emit(
-        f"unmat.contract {combiner} {builder.loops(extents)}{clause} {inputs}"
-        f" -> {', '.join([access_text(kept)] * len(dtypes))}"
-        f" : ({', '.join(value.type for value, _ in reads)})"
-        f" -> ({', '.join(tensor_type(shape, dtype) for dtype in dtypes)})",
-        results=len(dtypes),
-    )
-    if len(dtypes) == 1:
-        return [Value(builder, name, first.dtype, shape)]
-    return [Value(builder, f"{name}#{place}", dtype, shape) for place, dtype in enumerate(dtypes)]
+    types = [tensor_type(shape, dtype) for dtype in dtypes]
+    loops = list(map(builder.extent, extents))
+    names = builder.emit_contract(combiner, loops, clause, reads, kept, types)
+    return [Value(builder, name, dtype, shape) for name, dtype in zip(names, dtypes, strict=True)]
 
 
 def reduce_with_positions(combiner: str, value: Value, axes: Sequence[int]) -> list[Value]:

@@ -8,7 +8,8 @@ from typing import Any
 import sympy
 import torch
 
-from .builder import Block, Builder
+from ..._text import Block
+from .builder import Builder
 from .program import UnsupportedError
 from .sizes import Size, simplified
 from .values import Value, emit_map, full

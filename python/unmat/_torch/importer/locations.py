@@ -6,28 +6,17 @@ import functools
 import itertools
 import os
 import re
-from typing import NamedTuple
 
 import torch
 from torch import fx
+
+from ..._text import SourceLine
 
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 _OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 #: Bounds the search from a node without a stack trace.
 _MAX_NEIGHBOURS = 16
-
-
-class SourceLine(NamedTuple):
-    file: str
-    line: int
-
-    def as_mlir(self) -> str:
-        escaped = "".join(
-            chr(byte) if 0x20 <= byte < 0x7F and byte not in b'"\\' else f"\\{byte:02X}"
-            for byte in self.file.encode(errors="backslashreplace")
-        )
-        return f'loc("{escaped}":{self.line}:0)'
 
 
 @functools.lru_cache(maxsize=1024)

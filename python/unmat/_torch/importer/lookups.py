@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import torch
 
-from .builder import Block
+from ..._text import Block
 from .contractions import emit_contract
 from .generated import as_tensor, iota, to_i64
 from .movement import along, extract, view

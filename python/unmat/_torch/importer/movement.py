@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .builder import Access, Block
+from ..._text import Access, Block
 from .elements import Number, constant_op, converted, tensor_type
 from .sizes import Shape, Size, simplified
 from .values import Value, copy_element, emit_map, full, stretched

@@ -81,7 +81,7 @@ def _function_text(signature: Signature, results: Sequence[Value]) -> str:
     types = ", ".join(result.type for result in results)
     builder.add(f"return {', '.join(result.name for result in results)} : {types}")
     lines = [
-        *(f"{alias} = {line.as_mlir()}" for line, alias in builder.aliases.items()),
+        *(f"{alias} = loc({line.as_mlir()})" for line, alias in builder.aliases.items()),
         f"func.func @main({', '.join(signature.declarations)}) -> ({types}) {{",
         *builder.lines,
         f"}} {builder.location}",

@@ -11,7 +11,8 @@ from collections.abc import Callable, Sequence
 
 import torch
 
-from .builder import Access, Block, Builder, access_text
+from ..._text import Access, Block, Named
+from .builder import Builder
 from .elements import (
     Kind,
     Number,
@@ -229,26 +230,20 @@ def emit_map(
 ) -> Value:
     """An `unmat.map` with one loop index for each axis of its result."""
     block = builder.new_block()
-    elements, arguments, accesses, types = [], [], [], []
+    elements, arguments, inputs = [], [], []
     for value, access in reads:
         if value.fill is not None:
             elements.append(block.emit(constant_op(value.fill, value.dtype)))
             continue
         elements.append(block.new_name())
-        arguments.append(f"{elements[-1]}: {element_type(value.dtype)} {block.location}")
-        accesses.append(f" {value.name}{access_text(access)}")
-        types.append(value.type)
+        arguments.append(Named(elements[-1], element_type(value.dtype)))
+        inputs.append((Named(value.name, value.type), access))
     block.add(f"unmat.yield {body(block, elements)} : {element_type(dtype)}")
 
     shape = tuple(map(simplified, shape))
-    lines = [
-        f"{op} {builder.loops(shape)}{','.join(accesses)} -> {access_text(range(len(shape)))}"
-        f" : ({', '.join(types)}) -> {tensor_type(shape, dtype)} {{",
-        *([f"  ^bb0({', '.join(arguments)}):"] if arguments else []),
-        *block.lines,
-        "  }",
-    ]
-    return Value(builder, builder.emit("\n".join(lines)), dtype, shape)
+    extents, result = list(map(builder.extent, shape)), tensor_type(shape, dtype)
+    name = builder.emit_map(op, extents, inputs, result, arguments, block.lines)
+    return Value(builder, name, dtype, shape)
 
 
 def broadcast_shape(values: Sequence[Value]) -> Shape:

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias
 from torch import fx
 
 from ..._binding import partition
+from ..._text import Definitions
 from .. import options
 from ..graph.marks import marks_of, set_marks
 from ..graph.nodes import tensor_inputs
@@ -155,9 +156,8 @@ def _read_axis(host: HostGraph, listed: Any) -> Axis:
 
 def ask(questions: Sequence[Question], given: Options) -> Answer:
     """Marks the nodes of the cheapest of several graphs that compute the same thing."""
-    definitions: dict[str, int] = {}
+    definitions = Definitions()
     hosts = [HostGraph(question, definitions, given.strict) for question in questions]
-    functions = [f"func.func private @f{number}{text}" for text, number in definitions.items()]
     is_cuda = any(host.is_cuda for host in hosts)
     settings = {
         "cpu": _NOMINAL_GPU if is_cuda else _CPU,
@@ -170,7 +170,7 @@ def ask(questions: Sequence[Question], given: Options) -> Answer:
         "slab-parts": options.slab_parts,
     }
     answer = _ask(
-        "\n".join([*functions, *(host.text for host in hosts)]),
+        definitions.module(host.text for host in hosts),
         " ".join(f"{name}={value}" for name, value in settings.items() if value is not None),
     )
 

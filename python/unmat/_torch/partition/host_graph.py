@@ -5,7 +5,7 @@ A `getitem` is no op of its own: it names a result of the op before it.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from torch import fx
 from torch._functorch import partitioners
 from torch.utils.checkpoint import CheckpointPolicy
 
+from ..._text import Definitions, GraphWriter, Named, tensor_text
 from ..graph.halves import forward_nodes
 from ..graph.marks import EXACT, is_shared, marks_of
 from ..graph.nodes import (
@@ -66,7 +67,7 @@ def _type(fake: Any) -> str:
     shape = tuple(max(evaluate(size), 0) for size in fake.shape)
     if fake.dtype in DTYPES:
         return tensor_type(shape, fake.dtype)
-    return f"tensor<{''.join(f'{size}x' for size in shape)}i{8 * fake.element_size()}>"
+    return tensor_text(shape, f"i{8 * fake.element_size()}")
 
 
 class _Results(NamedTuple):
@@ -129,28 +130,27 @@ def _traits(node: fx.Node, strict: bool) -> Iterator[str]:
 
 
 class HostGraph:
-    """The text of one graph. `definitions` numbers the functions that the graphs share."""
+    """The text of one graph. `definitions` has the functions that the graphs share."""
 
-    def __init__(self, question: Question, definitions: dict[str, int], strict: bool) -> None:
+    def __init__(self, question: Question, definitions: Definitions, strict: bool) -> None:
         self.question = question
         #: The node of each op, and last the graph's output.
         self.nodes: list[fx.Node] = []
         #: The `getitem`s of each node that has any.
         self.items: dict[fx.Node, list[fx.Node]] = {}
         self.is_cuda = False
-        self._definitions, self._strict = definitions, strict
-        #: The name and the type of each value that a node stands for.
-        self._values: dict[fx.Node, list[tuple[str, str]]] = {}
+        self._writer, self._strict = GraphWriter(definitions), strict
+        #: The values that each node stands for.
+        self._values: dict[fx.Node, list[Named]] = {}
 
         graph = question.graph
         forward = set(forward_nodes(graph)) if question.kind == "joint" else None
-        lines = []
         for node in graph.nodes:
             if node.op != "output" and not self._note_item(node):
                 is_backward = forward is not None and node not in forward and node.op != "get_attr"
-                lines.append(self._write_op(node, is_backward))
+                self._write_op(node, is_backward)
         self.nodes.append(graph.output_node())
-        self.text = self._write_graph(lines)
+        self.text = self._write_graph()
 
     def _note_item(self, node: fx.Node) -> bool:
         if not is_getitem(node):
@@ -164,44 +164,31 @@ class HostGraph:
         self._values[node] = [self._values[whole][position]]
         return True
 
-    def _list_values(self, nodes: list[fx.Node]) -> tuple[str, str]:
-        values = [value for node in nodes for value in self._values[node]]
-        return ", ".join(name for name, _ in values), ", ".join(type for _, type in values)
+    def _list_values(self, nodes: Iterable[object]) -> list[Named]:
+        return [each for node in nodes if isinstance(node, fx.Node) for each in self._values[node]]
 
-    def _write_op(self, node: fx.Node, is_backward: bool) -> str:
-        number, (_, types, distinct, is_cuda) = len(self.nodes), _describe_results(node)
+    def _write_op(self, node: fx.Node, is_backward: bool) -> None:
+        _, types, distinct, is_cuda = _describe_results(node)
         self.is_cuda |= is_cuda
         self.nodes.append(node)
-        self._values[node] = [(f"%{number}#{place}", type) for place, type in enumerate(types)]
         marks = marks_of(node) if self.question.kind == "half" else frozenset()
-        symbol = ""
         is_taken = not self.question.is_eager and can_take(node) and types != ["none"]
-        if definition := is_taken and definition_of(node):
-            symbol = f" @f{self._definitions.setdefault(definition, len(self._definitions))}"
-        else:
+        definition = definition_of(node) if is_taken else None
+        if not definition:
             marks -= _REGION_MARKS
-        rows = "" if self.question.kind == "half" else _describe_rows(node, bool(symbol))
+        rows = "" if self.question.kind == "half" else _describe_rows(node, bool(definition))
         traits = [*_traits(node, self._strict), *["backward"] * is_backward]
-        names, operand_types = self._list_values(node.all_input_nodes)
-        return (
-            f'  %{number}:{len(types)} = unmat.host "{node.name}"{symbol}({names})'
-            + (f" is<{', '.join(traits)}>" if traits else "")
-            + (f" marked<{', '.join(sorted(marks))}>" if marks else "")
-            + f"{distinct}{rows} : ({operand_types}) -> ({', '.join(types)})"
+        operands = self._list_values(node.all_input_nodes)
+        self._values[node] = self._writer.add(
+            node.name, definition, operands, types, traits, sorted(marks), distinct + rows
         )
 
-    def _write_graph(self, lines: list[str]) -> str:
+    def _write_graph(self) -> str:
         question = self.question
         outputs = graph_outputs(question.graph)
-        results, outputs = (
-            [node for node in part if isinstance(node, fx.Node)]
-            for part in (outputs[: question.results], outputs)
-        )
-        names, types = self._list_values(outputs)
-        count = sum(len(self._values[node]) for node in results)
-        head = f"unmat.graph {question.kind}{' passed_on' if question.breaks else ''}"
-        end = f"  unmat.yield {names} : {types}" if outputs else "  unmat.yield"
-        return "\n".join([f"{head} results {count} {{", *lines, end, "}"])
+        results = self._list_values(outputs[: question.results])
+        keywords = f"{question.kind}{' passed_on' if question.breaks else ''}"
+        return self._writer.text(keywords, len(results), self._list_values(outputs))
 
     def nodes_of(self, op: int, result: int) -> list[fx.Node]:
         """The nodes that stand for one result of an op."""
