@@ -62,7 +62,8 @@ def attention_step(q, k, v, seed):
 def test_attention_takes_its_row_sums_from_its_result():
     arguments = uniform(*[(2, 1024, 16)] * 4)
     assert_close(unmat.jax.jit(attention_step)(*arguments), jax.jit(attention_step)(*arguments))
-    kernels = str(unmat.explain(attention_step, *arguments)).split("Kernels")[-1]
+    shapes = [jax.ShapeDtypeStruct((8, 4096, 64), "float32")] * 4
+    kernels = str(unmat.explain(attention_step, *shapes)).split("Kernels")[-1]
     assert len(re.findall(r"^  \d+\. ", kernels, re.MULTILINE)) == 2
 
 

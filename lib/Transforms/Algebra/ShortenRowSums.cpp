@@ -38,6 +38,7 @@ public:
   std::optional<Formula> rewrite(const Definition &sum);
 
 private:
+  Expr findNegated(Expr value);
   void addFactor(Expr factor, bool divides, Terms &terms, unsigned depth);
   Expr findProduct(Expr weights, Expr values, ArrayRef<Expr> reduced);
   Expr shorten(const Definition &sum, Expr weights, Expr gradient);
@@ -47,6 +48,14 @@ private:
 };
 
 } // namespace
+
+/// The `x` of which `value` is `-x`, or null.
+Expr Shortener::findNegated(Expr value) {
+  if (!value->source || value->source->isPinned())
+    return nullptr;
+  Expr body = graph.open(value);
+  return body->is<arith::NegFOp>() ? body->operands[0] : nullptr;
+}
 
 /// Opens the terms, and the products and quotients that only they need.
 void Shortener::addFactor(Expr factor, bool divides, Terms &terms,
@@ -103,9 +112,13 @@ std::optional<Formula> Shortener::rewrite(const Definition &sum) {
   if (!sum.isSum() || sum.isPinned() || !(type.isF32() || type.isF64()) ||
       graph.estimate(sum.getIndices()) < policy::kCachedElements)
     return std::nullopt;
+  Exprs operands(sum.operands);
+  Expr negated = operands.size() == 1 ? findNegated(operands.front()) : nullptr;
+  if (negated)
+    operands = {negated};
   Terms terms;
-  for (Expr operand : sum.operands)
-    addFactor(operand, /*divides=*/false, terms, sum.operands.size() - 1);
+  for (Expr operand : operands)
+    addFactor(operand, /*divides=*/false, terms, operands.size() - 1);
   if (terms.factors.size() != 2 || !llvm::all_equal(terms.divisors))
     return std::nullopt;
 
@@ -123,6 +136,8 @@ std::optional<Formula> Shortener::rewrite(const Definition &sum) {
       continue;
     for (Expr divisor : divisors)
       result = graph.apply<arith::DivFOp>({result, divisor});
+    if (negated)
+      result = graph.apply<arith::NegFOp>({result});
     // An empty sum is zero, although its divisor is zero too.
     result = graph.select(graph.isNonEmpty(sum.reduced), result,
                           graph.number(0, type));

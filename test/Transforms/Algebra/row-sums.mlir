@@ -24,6 +24,20 @@ func.func @weights(%a: !weights, %v: !values, %h: !result) -> (!result, !rows) {
   return %o, %r : !result, !rows
 }
 
+// The terms have another reader, and are negated before the sum.
+// CHECK-LABEL: @negated
+// CHECK: unmat.contract copied sum (i: 256, j: 4)
+// CHECK: arith.negf
+func.func @negated(%a: !weights, %v: !values, %h: !result) -> (!result, !rows, !weights) {
+  %o = unmat.matmul %a, %v : (!weights, !values) -> !result
+  %g = unmat.contract sum (i: 256, j: 320, d: 4) %h[i, d], %v[j, d] -> [i, j] : (!result, !values) -> !weights
+  %terms = arith.mulf %a, %g : !weights
+  %negated = arith.negf %terms : !weights
+  // REMARK: :[[@LINE+1]]:{{.*}} remark: this sum needs no sweep
+  %r = unmat.reduce sum %negated axes [1] : (!weights) -> !rows
+  return %o, %r, %terms : !result, !rows, !weights
+}
+
 // The derivative of `w / sum(w)` spells the quotient out.
 // CHECK-LABEL: @quotient
 // CHECK: unmat.contract copied sum (i: 256, j: 4)
