@@ -51,6 +51,9 @@ STEPS = {
     "loop": lambda s, v, at: (
         s * lax.fori_loop(0, 2, lambda _, u: jnp.tanh((s @ u) @ s / s.size), v)
     ),
+    "steps": lambda s, v, at: (
+        s * lax.fori_loop(0, 2, lambda _, u: jnp.sin(s * u).max(0) + jnp.cos(s - u).mean(0), v)
+    ),
 }
 ENDS = {
     "apply": lambda s, v, at: s @ v,

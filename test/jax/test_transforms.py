@@ -138,6 +138,92 @@ def test_value_and_gradient(function):
     assert_close(got, jax.jit(both(function))(*arguments))
 
 
+def sinkhorn(a, b, c):
+    """Each step has large values of its own, which JAX stacks for backward."""
+    cost = jnp.square(a[:, None] - b.T).sum(-1)
+
+    def step(g, _):
+        f = -jax.nn.logsumexp(g - cost, 1)
+        return -jax.nn.logsumexp(f[:, None] - cost, 0), None
+
+    return lax.scan(step, c[:, 0], length=3)[0]
+
+
+def max_plus(a, b, c):
+    """Its gradient compares each step's large value with the maxima that forward stacked."""
+    scores = jnp.sin(a @ b) / 3
+    return lax.fori_loop(0, 3, lambda _, v: (scores * v).max(1)[:COLUMNS] + v, c[:, 0])
+
+
+def reversed_with_checkpoint(a, b, c):
+    kernel = jnp.exp(-a @ b)
+    step = jax.checkpoint(lambda scale, v: (scale + 1, jnp.sin(kernel * v * scale).mean(0)))
+    return lax.scan(step, 1.0, c.T, reverse=True)[1]
+
+
+def nested_loops(a, b, c):
+    """The costs depend on the middle loop alone, so JAX stacks them before the outer one."""
+
+    def middle(_, v):
+        return lax.fori_loop(0, 2, lambda i, u: sinkhorn(a * i, b, u)[:, None] / 9 + c, v)
+
+    return lax.fori_loop(0, 2, middle, c)
+
+
+@pytest.mark.parametrize(
+    "function", [scaling_in_scan, sinkhorn, max_plus, reversed_with_checkpoint, nested_loops]
+)
+def test_gradient_of_a_loop_inside(function):
+    both, arguments = jax.value_and_grad(total(function), (0, 1, 2)), operands()
+    got = run_streamed(unmat.jax.jit(both), *arguments, limit=LIMIT)
+    assert_close(got, jax.jit(both)(*arguments))
+
+
+def test_second_derivative_of_a_loop_inside():
+    second, arguments = tangent(gradient(sinkhorn)), operands()
+    expected = jax.jit(second)(*arguments)
+    for function in unmat.jax.jit(second), tangent(unmat.jax.jit(gradient(sinkhorn))):
+        assert_close(run_streamed(function, *arguments, limit=LIMIT), expected)
+
+
+def test_a_stack_has_the_same_bits_in_every_scan():
+    def count(a, b, c):
+        stack = lax.map(lambda v: jnp.exp(a @ b) / 3 + v, c.T)
+        least = lax.map(lambda scores: scores.min(1, keepdims=True), stack)
+        return lax.map(lambda pair: (pair[0] == pair[1]).any(1).sum(), (stack, least))
+
+    assert run_streamed(unmat.jax.jit(count), *operands(), limit=LIMIT).tolist() == [ROWS, ROWS]
+
+
+@pytest.mark.parametrize("reads_total", [False, True])
+def test_a_carried_sum(reads_total):
+    """It can be taken after the loop only if no step reads it."""
+
+    def function(a, b, c):
+        def step(kernel, pair):
+            kernel += jnp.sin(jnp.outer(*pair))
+            return kernel, kernel.max() if reads_total else None
+
+        kernel, maxima = lax.scan(step, a @ b, (a.T, b))
+        return kernel @ c, maxima
+
+    arguments, limit = operands(), np.inf if reads_total else LIMIT
+    compiled = unmat.jax.jit(function).lower(*arguments).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < limit
+    assert_close(compiled(*arguments), jax.jit(function)(*arguments))
+
+
+def test_a_sum_stays_carried_if_its_stacks_would_be_larger():
+    def function(a, b, c):
+        def step(kernel, i):
+            return kernel + jnp.outer(jnp.sin(a[:, 0] + i), jnp.cos(b[0] * i)), None
+
+        return lax.scan(step, jnp.zeros((ROWS, COLUMNS)), jnp.arange(10_000.0))[0] @ c
+
+    compiled = unmat.jax.jit(function).lower(*operands()).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 10_000 * (ROWS + COLUMNS) * 4 / 2
+
+
 def count_of_minima(a, b, c):
     """Each step compares its own copy of the matrix with minima that were taken before the loop."""
     scores = jnp.exp(a @ b) / 3
@@ -171,6 +257,20 @@ def test_shard_map():
         assert len(jax.jit(function)(*arguments).addressable_shards) == 2
         both = jax.value_and_grad(total(function), (0, 1))
         assert_close(run_streamed(both, *arguments, limit=LIMIT / 2), expected)
+
+
+def test_gradient_of_a_loop_in_each_shard():
+    mesh = jax.sharding.Mesh(np.array(jax.devices()), ("rows",))
+    rows, whole = PartitionSpec("rows"), PartitionSpec()
+
+    @functools.partial(jax.shard_map, mesh=mesh, in_specs=(rows, whole, rows), out_specs=rows)
+    def slopes(a, b, c):
+        return gradient(sinkhorn)(a, b, c)[0]
+
+    a, b, c = operands()
+    arguments = a, b, jnp.concatenate([c, c / 2])
+    got = run_streamed(unmat.jax.jit(slopes), *arguments, limit=LIMIT / 2)
+    assert_close(got, jax.jit(slopes)(*arguments))
 
 
 def test_optax_training():

@@ -6,7 +6,9 @@
     warning       warnings that name the user's line
     importer      equations as ops of the dialect
     partition     asking the compiler about a jaxpr
-    recipes       moving the equations of a large value into a loop or into backward
+    recipes       the equations of a large value, and moving them into backward
+    scans         stacking small values in a scan, in place of large ones
+    bodies        moving recipes into loops and branches, and planning those
     plan          the steps of a jaxpr, and the programs of its regions
     lowering      regions as calls through XLA's foreign function interface
     transforms    the rules for derivatives and `vmap`

@@ -16,6 +16,8 @@ from .._text import SourceLine
 from .primitives import call_p
 
 Atom: TypeAlias = Var | Literal
+#: Says whether to inline a call.
+Opens: TypeAlias = Callable[[JaxprEqn], bool]
 
 source_info_util.register_exclusion(os.path.dirname(os.path.dirname(__file__)))
 
@@ -111,7 +113,7 @@ def is_plain_call(eqn: JaxprEqn, options: object) -> bool:
 class JaxprBuilder:
     """Collects the equations of a new jaxpr. It inlines the calls for which `opens` holds."""
 
-    def __init__(self, opens: Callable[[JaxprEqn], bool] = lambda _: False) -> None:
+    def __init__(self, opens: Opens = lambda _: False) -> None:
         self.eqns: list[JaxprEqn] = []
         self.constants: dict[Var, Any] = {}
         self._opens = opens
@@ -170,7 +172,7 @@ def prune(closed: ClosedJaxpr, outputs: Sequence[bool] | bool = True) -> ClosedJ
     return ClosedJaxpr(jaxpr, closed.consts)
 
 
-def flatten(closed: ClosedJaxpr, opens: Callable[[JaxprEqn], bool]) -> ClosedJaxpr:
+def flatten(closed: ClosedJaxpr, opens: Opens) -> ClosedJaxpr:
     builder = JaxprBuilder(opens)
     inputs = closed.jaxpr.invars
     return prune(builder.finish(closed, inputs, builder.inline(closed, inputs)))

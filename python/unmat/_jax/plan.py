@@ -9,12 +9,12 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn
 from .._binding import Program
 from .._errors import BudgetError
 from .._sizes import format_bytes
+from .bodies import enter_bodies
 from .importer import import_region
-from .jaxprs import flatten, is_plain_call, source_line
+from .jaxprs import is_plain_call, source_line
 from .options import Options
 from .partition import Answer, HeldValue, Region, ask, count_bytes
 from .primitives import call_p
-from .recipes import enter_bodies
 
 
 def _is_recomputation(eqn: JaxprEqn) -> bool:
@@ -48,7 +48,7 @@ class Plan:
 
         requested: set[JaxprEqn] = set()
         while True:
-            closed = enter_bodies(flatten(closed, opens), options)
+            closed = enter_bodies(closed, options, opens)
             answer = ask(closed.jaxpr, options, lambda eqn: ["composite"] * _is_recomputation(eqn))
             requested = {eqn for eqn, marks in answer.marks.items() if marks & {"open", "inspect"}}
             if not requested:

@@ -14,10 +14,11 @@ from jax.extend.core import ClosedJaxpr, JaxprEqn, Var, jaxpr_as_fun
 from jax.interpreters import ad, batching, partial_eval
 
 from .._errors import FallbackWarning
-from .jaxprs import all_equations, assemble, flatten, is_plain_call, source_line
+from .bodies import enter_bodies
+from .jaxprs import all_equations, assemble, is_plain_call, source_line
 from .options import Options
 from .primitives import call_p, shared_p
-from .recipes import enter_bodies, split
+from .recipes import split
 from .warning import warn, warn_of_fault
 
 
@@ -61,7 +62,7 @@ def _expand(*arguments: Any, jaxpr: ClosedJaxpr, options: Options) -> Any:
 def _jvp(primals: Any, tangents: Any, *, jaxpr: ClosedJaxpr, options: Options) -> Any:
     # A loop must have its recipes first, or it would carry the cotangent of a large operand.
     try:
-        jaxpr = enter_bodies(flatten(jaxpr, lambda eqn: is_plain_call(eqn, options)), options)
+        jaxpr = enter_bodies(jaxpr, options, lambda eqn: is_plain_call(eqn, options))
     except Exception as error:
         warn_of_fault(jaxpr, error)
     nonzeros = [type(tangent) is not ad.Zero for tangent in tangents]
