@@ -24,6 +24,25 @@ np.testing.assert_allclose(result, np.exp(a.astype("f8") @ b) @ c, rtol=2e-6)
 assert "unmat" in entry_points(group="torch_dynamo_backends").names
 assert "libLLVM" not in open("/proc/self/maps").read()
 """
+JAX_SCRIPT = """
+import importlib.util
+import warnings
+import jax
+import jax.numpy as jnp
+import numpy as np
+import unmat.jax
+
+def total(a, b):
+    return jnp.exp(a @ b).sum()
+
+warnings.simplefilter("error", unmat.FallbackWarning)
+assert importlib.util.find_spec("torch") is None
+a, b = (jnp.asarray(np.random.rand(*shape)) for shape in [(1000, 5), (5, 1200)])
+gradient = jax.jit(jax.grad(unmat.jax.jit(total))).lower(a, b).compile()
+assert "unmat_region" in gradient.as_text()
+np.testing.assert_allclose(gradient(a, b), jax.grad(total)(a, b), rtol=1e-5)
+assert "streamed" in str(unmat.explain(total, a, b))
+"""
 
 
 def test_wheel():
@@ -42,9 +61,13 @@ def test_wheel():
     assert "Zlib" in metadata["License-Expression"]
 
     with tempfile.TemporaryDirectory() as folder:
-        for command in (
+        commands = [
             [sys.executable, "-m", "venv", "."],
             ["bin/python", "-m", "pip", "install", wheel],
             ["bin/python", "-c", SCRIPT],
-        ):
+        ]
+        if sys.version_info >= (3, 11):
+            commands.append(["bin/python", "-m", "pip", "install", f"{wheel}[jax]"])
+            commands.append(["bin/python", "-c", JAX_SCRIPT])
+        for command in commands:
             subprocess.run(command, cwd=folder, env=environment, check=True)
