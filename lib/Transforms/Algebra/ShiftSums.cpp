@@ -133,7 +133,8 @@ bool Shifter::isOnlySummed(const Definition *definition, unsigned depth) {
   const Uses &own = uses[definition];
   return !own.isOutput && llvm::all_of(own.users, [&](const Definition *user) {
     Expr body = user->operands.front();
-    bool passesOn = isProductLike(body) || body->is<arith::ExtFOp>();
+    bool passesOn = isProductLike(body) || body->is<arith::ExtFOp>() ||
+                    body->is<arith::AddFOp>() || body->is<arith::SubFOp>();
     return user->isSum() || (user->isMap() && passesOn && depth > 0 &&
                              isOnlySummed(user, depth - 1));
   });

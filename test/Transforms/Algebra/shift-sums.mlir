@@ -82,3 +82,15 @@ func.func @exponentials_are_needed(%s: !matrix) -> !matrix {
   %p = unmat.softmax %s axis 1 : (!matrix) -> !matrix
   return %p : !matrix
 }
+
+// A gradient may add multiples of the weights before it sums them.
+// CHECK-LABEL: @weights_are_added
+// CHECK: unmat.contract shifted_sum
+// CHECK-NOT: unmat.contract max
+func.func @weights_are_added(%s: !matrix, %g: !matrix, %v: !tall) -> !tall {
+  %p = unmat.softmax %s axis 1 : (!matrix) -> !matrix
+  %scaled = arith.mulf %p, %g : !matrix
+  %both = arith.addf %scaled, %p : !matrix
+  %r = unmat.matmul %both, %v : (!matrix, !tall) -> !tall
+  return %r : !tall
+}
