@@ -83,12 +83,18 @@ UNMAT_CAPI_EXPORTED void unmatExecutorCancel(UnmatExecutor executor);
 UNMAT_CAPI_EXPORTED double unmatExecutorGetProgress(UnmatExecutor executor,
                                                     int64_t *step);
 
+/// Returns the terms of the kernels that may skip some by their data, and sets
+/// `skipped` to those that they did. It counts the runs on a CPU since it was
+/// last called, and must not be called during one.
+UNMAT_CAPI_EXPORTED double unmatExecutorTakeTerms(UnmatExecutor executor,
+                                                  double *skipped);
+
 //===----------------------------------------------------------------------===//
 // Objects. Only the headers that unmat-compile writes should use these.
 //===----------------------------------------------------------------------===//
 
 /// Changes whenever UnmatObject does, or the way that its code is called.
-#define UNMAT_OBJECT_VERSION 1
+#define UNMAT_OBJECT_VERSION 2
 
 typedef struct UnmatObjectValue {
   /// The alignment of its elements, or 0 for an `index`, which has no buffer.

@@ -76,6 +76,8 @@ static llvm::Error setOption(CompileOptions &options, StringRef name,
     options.cpu = value;
   else if (name == "budget")
     options.budget = value;
+  else if (name == "test-search")
+    options.search = value;
   else if (name != "strict")
     return makeError("there is no option '" + name +
                      "'; the options are budget, cpu and strict");

@@ -18,7 +18,7 @@ Engine::Engine(CompileOptions options, const Target &target,
   settings = cache.makeKey(
       {target.triple, target.cpu, target.features, this->options.budget,
        this->options.strict ? "strict" : "", target.allowsTf32 ? "tf32" : "",
-       target.hasCublas ? "cublas" : ""});
+       target.hasCublas ? "cublas" : "", this->options.search});
 }
 
 llvm::Expected<Engine> Engine::create(const CompileOptions &options,

@@ -56,8 +56,8 @@ void unmat::buildStreamStage(OpPassManager &pm, const CompileOptions &options) {
   auto addPasses = [&](OpPassManager &to, bool isLean) {
     to.addNestedPass<func::FuncOp>(
         createUnmatParallelize({options.remarks, options.cpu, isLean}));
-    to.addPass(
-        createUnmatStream({options.cpu, options.budget, options.remarks}));
+    to.addPass(createUnmatStream(
+        {options.cpu, options.budget, options.remarks, options.search}));
   };
   if (options.budget.empty())
     return addPasses(pm, /*isLean=*/false);
@@ -148,7 +148,10 @@ struct GpuPipelineOptions : PlanOptions<GpuPipelineOptions> {
 } // namespace
 
 static void buildToLinalg(OpPassManager &pm, const PipelineOptions &options) {
-  pm.addPass(createToLinalgPass(options.get()));
+  // Only unmat's own runtime can sort for a search.
+  CompileOptions own = options.get();
+  own.search = "never";
+  pm.addPass(createToLinalgPass(own));
 }
 
 template <typename Options>

@@ -38,6 +38,7 @@ public:
     for (int axis : nest.parallel.list())
       if (!nest.group.axes[axis].isStatic)
         cost.cycles *= 1 + (static_cast<double>(nest.getTile(axis)) / 8192);
+    cost.cycles *= getCoarseness();
     // Enough tasks for a large machine are worth a little time on a small one.
     cost.cycles *= 1 + (kIdlePenalty * (1 - getBusyShare()));
     // Partial results take memory, so a split must be 10% faster to be chosen.

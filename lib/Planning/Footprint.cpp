@@ -6,6 +6,7 @@
 #include "unmat/Analysis/ControlFlow.h"
 #include "unmat/Analysis/Liveness.h"
 #include "unmat/Planning/Plan.h"
+#include "unmat/Planning/Search.h"
 #include "unmat/Planning/Strips.h"
 
 using namespace mlir;
@@ -17,7 +18,8 @@ Footprint unmat::getFootprint(ArrayRef<CoreOp> ops, ValueRange results,
   Footprint footprint = {
       .reads = llvm::map_to_vector(getTensorsRead(ops), getInsideLoop),
       .writes = {},
-      .ownBytes = partialBytes + getMagnitudeBytes(group),
+      .ownBytes =
+          partialBytes + getMagnitudeBytes(group, group.mask != nullptr),
       .continuesLoop = continuesLoop};
   for (auto [root, result] : llvm::zip_equal(group.roots, results)) {
     footprint.ownBytes += roundToCacheLine(getPanelBytes(group, *root.store));
@@ -66,7 +68,8 @@ forEachKernel(Operation *root, const Target &target, SizeHints &hints,
     std::unique_ptr<Nest> nest =
         group ? Nest::build(*group, Schedule::of(stream), target) : nullptr;
     if (nest)
-      visit(stream, *group, estimateCost(*nest));
+      visit(stream, *group,
+            addSearchMemory(stream, *nest, estimateCost(*nest)));
   });
 }
 

@@ -65,7 +65,7 @@ public:
     double time = combine(bounds);
     // A block that is alone on its multiprocessor idles it at each barrier.
     time *= 1 + (0.15 / blocks);
-    cost.cycles = rounds * (kLaunchCycles + time);
+    cost.cycles = rounds * (kLaunchCycles + time) * getCoarseness();
 
     if (nest.rotates() || nest.isAtomic())
       cost.cycles += kLaunchCycles * static_cast<double>(nest.stores.size());

@@ -8,6 +8,7 @@
 #include "unmat/Planning/IndexClasses.h"
 #include "unmat/Planning/MaskModel.h"
 #include "unmat/Planning/Strips.h"
+#include "llvm/ADT/BitVector.h"
 
 #include <map>
 
@@ -114,10 +115,7 @@ public:
         hasFailed |= !llvm::equal(op->getResults(), roots);
       addRoot(cast<OpResult>(root));
     }
-    if (hasFailed)
-      return nullptr;
-    group->mask = MaskModel::build(*group, hints);
-    return std::move(group);
+    return hasFailed ? nullptr : std::move(group);
   }
 
 private:
@@ -472,7 +470,11 @@ private:
 
 std::unique_ptr<Group> Group::build(ArrayRef<CoreOp> ops, ArrayRef<Value> roots,
                                     const Target &target, SizeHints &hints) {
-  return GroupBuilder(ops, target.getOpCosts(), hints).build(roots);
+  std::unique_ptr<Group> group =
+      GroupBuilder(ops, target.getOpCosts(), hints).build(roots);
+  if (group)
+    group->mask = MaskModel::build(*group, target, hints);
+  return group;
 }
 
 std::unique_ptr<Group> Group::build(StreamOp stream, const Target &target,
@@ -515,8 +517,50 @@ void Group::cutIntoStrips(ArrayRef<int64_t> sizes,
                     layout.end());
       node->map = FactorMap::ofIndices(layout);
     }
-    findContiguousAxes(*node);
   }
+  findContiguousAxes();
+}
+
+void Group::findContiguousAxes() {
+  for (const std::unique_ptr<Node> &node : nodes)
+    ::findContiguousAxes(*node);
+}
+
+std::unique_ptr<Group>
+Group::copyPart(ArrayRef<Root> kept,
+                SmallVector<const Node *> &originals) const {
+  BitVector isNeeded(nodes.size());
+  for (const Root &root : kept)
+    for (const Node *store : {root.store, root.companionStore})
+      if (store)
+        isNeeded.set(store->id);
+  for (const std::unique_ptr<Node> &node : llvm::reverse(nodes)) {
+    if (!isNeeded[node->id])
+      continue;
+    for (const Node *input : node->inputs)
+      isNeeded.set(input->id);
+    if (node->companion)
+      isNeeded.set(node->companion->id);
+  }
+
+  auto part = std::make_unique<Group>();
+  part->axes = axes;
+  DenseMap<const Node *, Node *> copies;
+  for (unsigned id : isNeeded.set_bits()) {
+    originals.push_back(nodes[id].get());
+    part->nodes.push_back(std::make_unique<Node>(*nodes[id]));
+    copies[originals.back()] = part->nodes.back().get();
+  }
+  for (auto [id, node] : llvm::enumerate(part->nodes)) {
+    node->id = id;
+    node->companion = copies.lookup(node->companion);
+    for (const Node *&input : node->inputs)
+      input = copies.at(input);
+  }
+  for (const Root &root : kept)
+    part->roots.push_back(
+        {copies.at(root.store), copies.lookup(root.companionStore)});
+  return part;
 }
 
 SmallVector<int64_t> Group::getStripSizes() const {
@@ -537,6 +581,14 @@ double Group::countStrips() const {
 SmallVector<const Node *> Group::getRootValues() const {
   return llvm::map_to_vector(
       roots, [](const Root &root) { return root.store->inputs.front(); });
+}
+
+bool Group::keepsPositions(const Node &reduction) const {
+  if (reduction.kind != Kind::TopK)
+    return reduction.kind == Kind::ArgMerge;
+  return llvm::any_of(nodes, [&](const std::unique_ptr<Node> &node) {
+    return llvm::is_contained(node->inputs, reduction.companion);
+  });
 }
 
 bool Group::isAnyRead(ArrayRef<const Node *> values) const {

@@ -6,6 +6,7 @@
 #include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
+#include "unmat/Planning/Search.h"
 #include "unmat/Planning/Strips.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -73,10 +74,11 @@ namespace {
 
 class KernelFormer {
 public:
-  KernelFormer(Block &block, const Storage &storage, const Target &target,
+  KernelFormer(Block &block, const Storage &storage,
+               const StorageOverrides &overrides, const Target &target,
                SizeHints &hints, TilingCache &tilings)
-      : block(block), storage(storage), target(target), hints(hints),
-        tilings(tilings) {}
+      : block(block), storage(storage), overrides(overrides), target(target),
+        hints(hints), tilings(tilings) {}
 
   void addKernels() {
     DenseMap<Operation *, Operation *> deadlines = findDeadlines();
@@ -92,7 +94,7 @@ public:
   }
 
   /// Puts the kernels from each panel to its readers in a section of their own.
-  LogicalResult addLoops(const StorageOverrides &overrides) {
+  LogicalResult addLoops() {
     // Loops get the odd sections. The even section between two loops is for the
     // kernels that need the results of the first loop.
     unsigned next = 1;
@@ -292,9 +294,24 @@ private:
     // Counted even if cached, so that no plan depends on those before it.
     if (searched.insert(&tiling).second)
       searchedOps += kernel.ops.size();
-    if (tiling)
-      kernel.tiling = *tiling;
-    return success(tiling.has_value());
+    if (!tiling)
+      return failure();
+    kernel.tiling = *tiling;
+    addSearch(kernel);
+    return success();
+  }
+
+  void addSearch(Kernel &kernel) const {
+    if (!llvm::all_of(kernel.roots, [&](Value root) {
+          return overrides.searched.contains(root.getDefiningOp());
+        }))
+      return;
+    std::unique_ptr<Search> search = Search::plan(*kernel.group, target);
+    KernelCost &cost = kernel.tiling.cost;
+    kernel.searches = search && (overrides.searchesAlways ||
+                                 search->isWorthTrying(cost.cycles));
+    if (kernel.searches)
+      cost = search->addMemory(cost);
   }
 
   void install(size_t index, Kernel kernel) {
@@ -382,6 +399,14 @@ private:
            });
   }
 
+  /// A search gains little beside a kernel that visits every pair anyway, and
+  /// would lose what the two share.
+  static bool keepsSearch(const Kernel &kernel, const Kernel &other) {
+    return kernel.searches &&
+           (other.searches || other.tiling.cost.cycles * policy::kGrowth <
+                                  kernel.tiling.cost.cycles);
+  }
+
   bool tryJoin(size_t first, size_t second) {
     const Kernel &lhs = entries[first].kernel, &rhs = entries[second].kernel;
     if (lhs.before != rhs.before || lhs.section != rhs.section ||
@@ -406,6 +431,9 @@ private:
                                        rhs.group->axes.size()}))))
       return false;
 
+    if (!joined.searches && (keepsSearch(lhs, rhs) || keepsSearch(rhs, lhs)))
+      return false;
+
     // Saving a buffer is worth a little time.
     bool savesBuffer =
         joined.roots.size() < lhs.roots.size() + rhs.roots.size();
@@ -421,6 +449,7 @@ private:
 
   Block &block;
   const Storage &storage;
+  const StorageOverrides &overrides;
   const Target &target;
   SizeHints &hints;
   TilingCache &tilings;
@@ -445,10 +474,9 @@ unmat::formKernels(Block &block, const Storage &storage,
                    const StorageOverrides &overrides, const Target &target,
                    SizeHints &hints, TilingCache &tilings,
                    SmallVector<CoreOp> &tooComplex) {
-  KernelFormer former(block, storage, target, hints, tilings);
+  KernelFormer former(block, storage, overrides, target, hints, tilings);
   former.addKernels();
-  if (failed(former.addLoops(overrides)) ||
-      failed(former.scheduleAll(tooComplex)))
+  if (failed(former.addLoops()) || failed(former.scheduleAll(tooComplex)))
     return failure();
   former.join();
   return former.takeInOrder();
@@ -458,7 +486,7 @@ bool unmat::canFormLoops(Block &block, const Storage &storage,
                          const StorageOverrides &overrides,
                          const Target &target, SizeHints &hints) {
   TilingCache unused;
-  KernelFormer former(block, storage, target, hints, unused);
+  KernelFormer former(block, storage, overrides, target, hints, unused);
   former.addKernels();
-  return succeeded(former.addLoops(overrides));
+  return succeeded(former.addLoops());
 }

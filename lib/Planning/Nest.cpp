@@ -3,7 +3,6 @@
 #include "unmat/Planning/Nest.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "unmat/Planning/MaskAnalysis.h"
 #include "unmat/Planning/MaskModel.h"
 #include "unmat/Planning/MatrixProduct.h"
 #include "unmat/Planning/TopKScratch.h"
@@ -21,7 +20,8 @@ Schedule Schedule::of(StreamOp stream) {
                        toAxis(stream.getSplit()),
                        stream.getChunks(),
                        AxisSet(),
-                       stream.getLibrary()};
+                       stream.getLibrary(),
+                       stream.getBounded()};
   if (schedule.tiles.size() <= AxisSet::kCapacity && stream.getOrdered())
     schedule.ordered = AxisSet::of(*stream.getOrdered());
   return schedule;
@@ -40,7 +40,7 @@ double unmat::roundToCacheLine(double bytes) {
   return std::ceil(bytes / Target::kCacheLineBytes) * Target::kCacheLineBytes;
 }
 
-double unmat::getMagnitudeBytes(const Group &group) {
+double unmat::getMagnitudeBytes(const Group &group, bool hasMask) {
   bool sumsFloats = false;
   double tensors = 0;
   for (const std::unique_ptr<Node> &node : group.nodes) {
@@ -49,8 +49,8 @@ double unmat::getMagnitudeBytes(const Group &group) {
     if (node->kind == Kind::Map)
       node->op->walk([&](tensor::ExtractOp) { ++tensors; });
   }
-  // The search that is running has one line of scratch.
-  return sumsFloats && mayHaveMask(group)
+  // The kernel that is running has one line of scratch.
+  return sumsFloats && hasMask
              ? ((tensors + 1) * roundToCacheLine(1)) + kMagnitudePartialBytes
              : 0;
 }
@@ -66,6 +66,13 @@ AxisSet Sweep::getInnerAxes() const {
   return axes.without(axis);
 }
 
+const Buffer &Sweep::getState(const Node &node) const {
+  const Node &owner = node.getOwner();
+  const Buffer *state = *llvm::find_if(
+      carried, [&](const Buffer *buffer) { return buffer->node == &owner; });
+  return &owner == &node ? *state : *state->companion;
+}
+
 SmallVector<const Node *> Nest::getSkippable(const Sweep &sweep) const {
   SmallVector<const Node *> reductions;
   for (const Buffer *buffer : sweep.carried) {
@@ -77,6 +84,41 @@ SmallVector<const Node *> Nest::getSkippable(const Sweep &sweep) const {
     reductions.push_back(buffer->node);
   }
   return reductions;
+}
+
+std::optional<AxisSet> Nest::getBlockAxes(const Sweep &sweep,
+                                          const Node &load) const {
+  if (!schedule.isBounded || !group.mask || load.isPanel ||
+      !llvm::is_contained(group.mask->getLoads(), &load))
+    return std::nullopt;
+  // Tiles count from the start of their strip, so they line up with no blocks.
+  return (load.dims & tiled) - sweep.getInnerAxes() - group.strips;
+}
+
+bool Nest::isOneElement(const Node &load, AxisSet blockAxes) const {
+  return blockAxes == load.dims && getTileVolume(blockAxes) == 1;
+}
+
+double Nest::getBoundBytes() const {
+  if (!schedule.isBounded || !group.mask)
+    return 0;
+  double bytes = 0;
+  for (const Node *load : group.mask->getLoads()) {
+    SmallVector<AxisSet> seen;
+    for (const Sweep &sweep : sweeps) {
+      std::optional<AxisSet> axes = getBlockAxes(sweep, *load);
+      if (!axes || isOneElement(*load, *axes) ||
+          llvm::is_contained(seen, *axes))
+        continue;
+      seen.push_back(*axes);
+      double own = std::max<double>(getElementBytes(load->type), 4);
+      for (int axis : axes->list())
+        own *= static_cast<double>(
+            llvm::divideCeilSigned(group.axes[axis].size, getTile(axis)));
+      bytes += 2 * roundToCacheLine(own);
+    }
+  }
+  return bytes;
 }
 
 double Nest::estimateShare(const Sweep &sweep) const {

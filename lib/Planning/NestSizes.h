@@ -4,6 +4,7 @@
 #define UNMAT_LIB_PLANNING_NESTSIZES_H
 
 #include "unmat/Planning/Cost.h"
+#include "unmat/Planning/MaskModel.h"
 
 namespace mlir::unmat {
 
@@ -31,6 +32,7 @@ protected:
                  store->inputs.front()->kind == Node::Kind::Companion)
           cost.partialBytes += roundToCacheLine(getBytes(*store));
     }
+    cost.partialBytes += nest.getBoundBytes();
     cost.scratchBytes = nest.getScratchBytes();
     if (nest.group.strips.empty())
       return;
@@ -45,6 +47,18 @@ protected:
   double getBusyShare() const {
     auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
     return std::min(cost.tasks / wanted, 1.0);
+  }
+
+  /// What a mask of data hides is not known, but small tiles fit it better. So
+  /// they are worth a little time.
+  double getCoarseness() const {
+    constexpr double kDoublingTile = 2048, kMostLoss = 0.125;
+    double factor = 1;
+    if (nest.group.mask)
+      for (int axis : nest.group.mask->getLabelledAxes().list())
+        factor *= 1 + (getMeanTile(axis) /
+                       std::min(kDoublingTile, getSize(axis) / kMostLoss));
+    return factor;
   }
 
   double getSize(int axis) const {

@@ -210,6 +210,31 @@ public:
                 });
   }
 
+  /// The cheapest plan in which some kernel searches, unless there is none
+  /// within `budget`. The memory of a search grows with a dynamic extent, which
+  /// a budget could not bound.
+  FailureOr<BlockPlan> planSearches(SearchMode mode,
+                                    std::optional<int64_t> budget) {
+    overrides.searchesAlways = mode == SearchMode::Always;
+    for (ContractOp op : block.getOps<ContractOp>()) {
+      if (budget && !ShapedType::isStaticShape(op.getStaticExtents()))
+        continue;
+      if (auto operands = findSearchOperands(op, mode, target, hints)) {
+        overrides.searched.insert(op);
+        overrides.sorted.insert_range(*operands);
+      }
+    }
+    if (overrides.searched.empty())
+      return failure();
+    FailureOr<BlockPlan> found = planByPrice();
+    if (succeeded(found) &&
+        llvm::any_of(found->kernels, std::mem_fn(&Kernel::searches)) &&
+        (!budget || getWorkspace(*found) <= static_cast<double>(*budget)))
+      return found;
+    overrides = StorageOverrides();
+    return failure();
+  }
+
   /// Set once `planWithin` has found its budget too small.
   std::optional<Shortfall> shortfall;
 
@@ -510,8 +535,10 @@ private:
       if (!target.isGpu())
         limit.scratchBytes = std::min(limit.scratchBytes, scratch);
       limit.partialBytes = std::min(limit.partialBytes, partial);
-      if (!limit.admits(kernel.tiling.cost))
-        kernel.tiling = tiler.findFastest(limit).value_or(kernel.tiling);
+      if (limit.admits(kernel.tiling.cost))
+        continue;
+      kernel.tiling = tiler.findFastest(limit).value_or(kernel.tiling);
+      kernel.searches = false;
     }
   }
 
@@ -556,11 +583,12 @@ private:
 
 FailureOr<BlockPlan> unmat::planBlock(Block &block, const Target &target,
                                       std::optional<int64_t> budget,
-                                      TilingCache &tilings,
+                                      SearchMode search, TilingCache &tilings,
                                       std::optional<Shortfall> &shortfall) {
   Planner planner(block, target, tilings);
-  FailureOr<BlockPlan> plan =
-      budget ? planner.planWithin(*budget) : planner.planByPrice();
+  FailureOr<BlockPlan> plan = planner.planSearches(search, budget);
+  if (failed(plan))
+    plan = budget ? planner.planWithin(*budget) : planner.planByPrice();
   if (succeeded(plan))
     planner.shareProducts(*plan, budget);
   shortfall = planner.shortfall;

@@ -35,6 +35,10 @@ StringRef unmat::describe(StorageReason reason) {
     return "it is a scan, and its readers cannot take its tiles in order";
   case StorageReason::TooComplex:
     return "the kernel that would recompute it is too large to compile";
+  case StorageReason::Searched:
+    return "a search computes its rows in another order";
+  case StorageReason::Sorted:
+    return "a search sorts it";
   case StorageReason::Panel:
     return "several kernels share each strip of it";
   case StorageReason::SmallReduction:
@@ -165,6 +169,10 @@ private:
     }
     if (overrides.panels.contains(op))
       return StorageReason::Panel;
+    if (overrides.searched.contains(op))
+      return StorageReason::Searched;
+    if (overrides.sorted.contains(op))
+      return StorageReason::Sorted;
     if (overrides.stored.contains(op))
       return getScanIndex(op) ? StorageReason::OutOfOrder
                               : StorageReason::TooComplex;

@@ -89,7 +89,7 @@ void Tiler::fixOrder(const Node &node) {
 std::optional<Tiling> Tiler::evaluate(const Schedule &schedule) {
   SmallVector<int64_t> key = schedule.tiles;
   key.append({schedule.lanes, schedule.split, schedule.chunks,
-              schedule.isLibrary ? 1 : 0});
+              schedule.isLibrary ? 1 : 0, schedule.isBounded ? 1 : 0});
   auto [entry, isNew] = evaluated.try_emplace(std::move(key));
   if (isNew)
     if (std::unique_ptr<Nest> nest = Nest::build(group, schedule, target))
@@ -313,6 +313,13 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
         consider(split);
       }
     }
+  }
+  if (group.mask && !group.mask->getLoads().empty() &&
+      !best->schedule.isLibrary) {
+    Schedule schedule = best->schedule;
+    schedule.isBounded = true;
+    if (auto bounded = evaluate(schedule); limit.admits(bounded->cost))
+      return bounded;
   }
   return best;
 }

@@ -85,6 +85,29 @@ static bool visitsTerms(const Node &node) {
          (AxisSet::of(node.reduced) - node.domain).empty();
 }
 
+static void describeSkipping(StreamOp stream, const Nest &nest, KernelCost cost,
+                             Report::KernelSummary &kernel) {
+  using enum Report::Skipping;
+  if (nest.skipsByPosition())
+    kernel.skips.push_back(Positions);
+  if (nest.schedule.isBounded)
+    kernel.skips.push_back(Data);
+  if (std::unique_ptr<Search> search =
+          stream.getSearch() ? Search::plan(nest.group, nest.target)
+                             : nullptr) {
+    kernel.searches = true;
+    cost = search->addMemory(cost);
+    for (auto [reason, own] : {std::pair(Skip::Hidden, Hidden),
+                               {Skip::Beaten, Beaten},
+                               {Skip::Negligible, Negligible},
+                               {Skip::Uniform, Uniform}})
+      if ((search->reasons & reason) != Skip::None)
+        kernel.skips.push_back(own);
+  }
+  kernel.scratchBytes = cost.scratchBytes;
+  kernel.skipBytes = cost.partialBytes - kernel.partialBytes;
+}
+
 namespace {
 
 class PlanReader {
@@ -165,8 +188,8 @@ private:
       readNode(*nest, node, points);
     });
     kernel.tasks = cost.tasks;
-    kernel.scratchBytes = cost.scratchBytes;
-    kernel.partialBytes = cost.partialBytes;
+    kernel.partialBytes = cost.partialBytes - nest->getBoundBytes();
+    describeSkipping(stream, *nest, cost, kernel);
     report.after.operations += kernel.operations;
   }
 

@@ -103,6 +103,14 @@ static void writeKernel(OStream &json, const Report::KernelSummary &kernel) {
   json.attribute("cublas", kernel.isInLibrary);
   writeCount(json, "scratch_bytes", kernel.scratchBytes);
   writeCount(json, "partial_bytes", kernel.partialBytes);
+  constexpr std::array kSkips = {"positions", "data",       "hidden",
+                                 "beaten",    "negligible", "uniform"};
+  json.attributeArray("skips", [&] {
+    for (Report::Skipping reason : kernel.skips)
+      json.value(kSkips[llvm::to_underlying(reason)]);
+  });
+  json.attribute("search", kernel.searches);
+  writeCount(json, "skip_bytes", kernel.skipBytes);
   writeObjects(json, "reads", kernel.reads, writeBuffer);
   writeObjects(json, "writes", kernel.writes, writeBuffer);
 }

@@ -112,6 +112,24 @@ static void printTotals(raw_ostream &os, const Report &report) {
   os << ".\n";
 }
 
+static StringRef describe(Report::Skipping reason) {
+  switch (reason) {
+  case Report::Skipping::Positions:
+    return "the tiles that a mask of positions hides";
+  case Report::Skipping::Data:
+    return "the tiles that a mask of data hides";
+  case Report::Skipping::Hidden:
+    return "blocks whose terms change nothing, such as zeros in a sum";
+  case Report::Skipping::Beaten:
+    return "blocks that cannot beat the best terms so far";
+  case Report::Skipping::Negligible:
+    return "blocks whose terms are together below the rounding of their sum";
+  case Report::Skipping::Uniform:
+    return "blocks whose total follows from a sum that is known";
+  }
+  llvm_unreachable("unknown reason");
+}
+
 static void printKernels(raw_ostream &os, const Report &report) {
   os << "\nKernels\n";
   for (auto [position, kernel] : llvm::enumerate(report.kernels)) {
@@ -129,6 +147,12 @@ static void printKernels(raw_ostream &os, const Report &report) {
     if (kernel.partialBytes != 0)
       os << ", " << formatBytes(kernel.partialBytes) << " of partial results";
     os << "\n";
+    if (kernel.searches)
+      os << formatv("     sorts and searches its terms in {0}, if a sample "
+                    "shows that to be faster\n",
+                    formatBytes(kernel.skipBytes));
+    for (Report::Skipping reason : kernel.skips)
+      os << "     may skip " << describe(reason) << "\n";
     for (const Report::Buffer &buffer : kernel.writes)
       os << formatv(
           "     {0} {1}: {2}, {3}{4}\n", buffer.isResult ? "returns" : "stores",

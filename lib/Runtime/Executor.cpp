@@ -2,6 +2,8 @@
 
 #include "unmat/Runtime/Executor.h"
 
+#include "Ordering.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -24,7 +26,7 @@ int mlir::unmat::countThreads(abi::WorkspaceSize size,
 }
 
 Executor::Executor(int threads, Guard guard)
-    : abi::Context{&Executor::runLoop, nullptr, abi::kSuccess},
+    : abi::Context{&Executor::runLoop, nullptr, abi::kSuccess, &orderPoints},
       maxThreads(threads), guard(guard) {}
 
 bool Executor::reserve(abi::WorkspaceSize newSize,
@@ -81,6 +83,8 @@ int32_t Executor::run(abi::RunFn function, const int64_t *extents,
   loopsBegun = 0;
   taskCount = 0;
   int32_t returned = function(extents, buffers, this);
+  terms.all += static_cast<double>(std::exchange(allTerms, 0));
+  terms.skipped += static_cast<double>(std::exchange(skippedTerms, 0));
   int32_t stored = std::atomic_ref(status).exchange(abi::kSuccess);
   return returned != abi::kSuccess ? returned : stored;
 }

@@ -229,9 +229,11 @@ class Program:
         strict: bool = False,
         device: Device | None = None,
         tf32: bool = False,
+        search: str | None = None,
     ) -> None:
         api = library()
         options = {"cpu": cpu, "budget": budget, "strict": str(strict).lower()}
+        options["test-search"] = search
         with _compiling:
             strings = map(StringRef.of, (text, name, entry or ""))
             handle = self._handle = _library.create(api.unmatProgramParse, *strings)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -56,6 +57,24 @@ def create(beside_torch: bool) -> int:
     if not executor:
         raise OutOfMemoryError("unmat: error: cannot allocate an executor")
     return executor
+
+
+def take_terms() -> tuple[float, float]:
+    """The terms of the kernels that may skip some by their data, and those that they skipped.
+
+    It counts the calls that have ended since it was last called.
+    """
+    total, skipped, own = 0.0, 0.0, ctypes.c_double()
+    for executors in idle:
+        taken = []
+        with contextlib.suppress(IndexError):
+            while True:
+                taken.append(executors.pop())
+        for executor in reversed(taken):
+            total += library().unmatExecutorTakeTerms(executor, ctypes.byref(own))
+            skipped += own.value
+            executors.append(executor)
+    return total, skipped
 
 
 def watch(

@@ -58,6 +58,9 @@ struct Flags : WithoutLLVMFlags {
                              cl::desc("Thread counts (default: 1,3)")};
   cl::opt<bool> strict{"strict",
                        cl::desc("Keep the written order of products")};
+  cl::opt<std::string> search{
+      "search", cl::init("auto"),
+      cl::desc("When to search sorted terms: auto, never or always")};
   cl::opt<std::string> budget{"budget", cl::desc("A bound on the workspace")};
   cl::opt<bool> mayRefuseBudget{
       "may-refuse-budget",
@@ -355,6 +358,7 @@ int main(int argc, char **argv) {
     orExit(makeError("--threads must be at least 1"));
   std::shared_ptr<Device> device = orExit(flags.target.openDevice());
   CompileOptions options{"native", flags.budget, flags.strict};
+  options.search = flags.search;
   orExit(flags.target.checkIsFor(/*isForGpu=*/false, flags.cpus));
   orExit(flags.target.apply(options, device.get()));
   Source source = orExit(readSource(flags.path));

@@ -32,6 +32,9 @@ struct Flags : ProgramFlags {
       "repeat", cl::value_desc("count"), cl::init(1),
       cl::desc("Run this many times, and print the compile time, the median "
                "run time and the workspace")};
+  cl::opt<bool> skipped{
+      "skipped", cl::desc("Print the share of terms that were left out, in the "
+                          "kernels that may skip some by their data")};
   cl::opt<bool> reference{
       "reference",
       cl::desc("Interpret the program op by op in float64, to check results")};
@@ -57,6 +60,7 @@ struct Measurements {
   double compileSeconds = 0;
   std::vector<double> runSeconds;
   int64_t workspaceBytes = 0;
+  Terms terms;
 };
 
 } // namespace
@@ -197,6 +201,7 @@ runCompiled(const Flags &flags, Engine &engine,
       }))
     return error;
   measured.workspaceBytes = executor.getWorkspaceBytes();
+  measured.terms = executor.takeTerms();
   return results;
 }
 
@@ -253,10 +258,13 @@ static llvm::Error run(const Flags &flags) {
                                          writeNpy(file, (*results)[position]);
                                        }))
     return error;
+  raw_ostream &stream =
+      llvm::is_contained(flags.outputs, "-") ? llvm::errs() : llvm::outs();
   if (flags.repeat.getNumOccurrences() > 0)
-    printMeasurements(llvm::is_contained(flags.outputs, "-") ? llvm::errs()
-                                                             : llvm::outs(),
-                      measured);
+    printMeasurements(stream, measured);
+  if (auto [all, skipped] = measured.terms; flags.skipped)
+    stream << llvm::formatv("skipped_share {0:F6}\n",
+                            skipped / std::max(all, 1.0));
   return llvm::Error::success();
 }
 

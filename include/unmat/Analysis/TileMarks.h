@@ -1,4 +1,4 @@
-//===- TileMarks.h - What a plan tells the GPU back end about a tile ------===//
+//===- TileMarks.h - What a plan tells the back ends about a tile ---------===//
 
 #ifndef UNMAT_ANALYSIS_TILEMARKS_H
 #define UNMAT_ANALYSIS_TILEMARKS_H
@@ -24,6 +24,15 @@ constexpr int kTensorCoreRun = 64;
 
 /// The `library_call` of a whole matrix product that is left to cuBLAS.
 constexpr const char *kCublasCall = "cublasGemmEx";
+
+/// The `library_call` of an op that fills an abi::Ordering. It reads the keys
+/// and `newUnits`, and writes the order, the ranks and the spare words. Its
+/// body gives the order as written.
+constexpr const char *kOrderCall = "unmat_order";
+
+/// The `library_call` of an op that adds its two scalars to the counts of all
+/// terms and of those skipped, in abi::Context. Nothing reads its result.
+constexpr const char *kTallyCall = "unmat_tally";
 
 } // namespace mlir::unmat
 

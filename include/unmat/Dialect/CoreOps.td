@@ -194,6 +194,12 @@ def Unmat_StreamOp : Unmat_Op<"stream", [NoMemoryEffect, SingleBlock]> {
     one by one, never across lanes, so that an op which several streams
     recompute has the same bits in each.
 
+    `bounded` first finds the least and the greatest value in each block of the
+    tensors that a mask is made of, and skips the tiles that these hide. `search`
+    sorts the two longest axes, and takes for each row only the blocks of terms
+    that can change its results. It does so if a sample of the rows shows that
+    to be faster than the tiles of the plan, or else `always`.
+
     `library` leaves the stream, which must be one matrix product, to cuBLAS.
     Inside `unmat.strips`, and only there, `strips` has the length of a strip
     along each axis, or 0 where the axis is not cut.
@@ -209,12 +215,14 @@ def Unmat_StreamOp : Unmat_Op<"stream", [NoMemoryEffect, SingleBlock]> {
                        OptionalAttr<I32Attr>:$split,
                        DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$chunks,
                        OptionalAttr<DenseI32ArrayAttr>:$ordered,
-                       OptionalAttr<DenseI64ArrayAttr>:$strips, UnitAttr:$library);
+                       OptionalAttr<DenseI64ArrayAttr>:$strips, UnitAttr:$library,
+                       UnitAttr:$bounded, UnitAttr:$search, UnitAttr:$always);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     (`library` $library^)? (`strips` $strips^)? `tiles` $tiles (`lanes` $lanes^)?
     (`split` $split^ `into` $chunks)? (`ordered` $ordered^)?
+    (`bounded` $bounded^)? (`search` $search^)? (`always` $always^)?
     `->` type($results) attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;

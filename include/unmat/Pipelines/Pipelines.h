@@ -19,6 +19,8 @@ struct CompileOptions {
   bool strict = false;
   /// Whether passes explain themselves.
   bool remarks = false;
+  /// The option of --unmat-stream. Only tests and benchmarks change it.
+  std::string search = "auto";
 };
 
 // The stages, in order. Each takes a pass manager on a module.

@@ -18,7 +18,7 @@ struct KernelCost {
   double tasks = 1;
   /// For each thread.
   double scratchBytes = 0;
-  /// The partial results of a split.
+  /// The partial results of a split, and what skipping needs to know of data.
   double partialBytes = 0;
 };
 

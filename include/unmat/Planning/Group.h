@@ -214,8 +214,18 @@ public:
   /// How often the group runs. A short strip counts for its share.
   double countStrips() const;
 
+  /// A group with the same axes, and only the nodes that `kept` need. Sets
+  /// `originals` to the node of this group for each of those.
+  std::unique_ptr<Group> copyPart(ArrayRef<Root> kept,
+                                  SmallVector<const Node *> &originals) const;
+  /// Brings each node's `contiguous` up to date with the maps of the Loads.
+  void findContiguousAxes();
+
   /// What the roots store.
   SmallVector<const Node *> getRootValues() const;
+  /// Whether anything reads the positions that go with the extremes of
+  /// `reduction`. Only then does it matter which of two equal terms is taken.
+  bool keepsPositions(const Node &reduction) const;
   /// Whether some node computes with one of `values`.
   bool isAnyRead(ArrayRef<const Node *> values) const;
 

@@ -21,6 +21,8 @@ struct Kernel {
   unsigned section = 0;
   /// The loop over strips that makes up the section, if one does.
   std::shared_ptr<StripLoop> loop = nullptr;
+  /// Whether it tries a Search first. Its cost then has the memory of that.
+  bool searches = false;
 };
 
 /// The fastest tilings on one target, by `Tiler::getSignature`. Programs repeat

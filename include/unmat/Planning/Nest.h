@@ -50,6 +50,8 @@ struct Schedule {
   AxisSet ordered;
   /// Whether cuBLAS computes the group, as one tile.
   bool isLibrary = false;
+  /// Whether masks that are made of data may skip tiles too.
+  bool isBounded = false;
 };
 
 /// The terms that one lane adds in a row. A longer sum is a sum of such blocks,
@@ -71,11 +73,11 @@ bool isScannedInBlocks(const Group &group, const Node &scan);
 double roundToCacheLine(double bytes);
 
 /// A kernel that may skip tiles first finds the largest magnitude of the
-/// tensors that it reads. Each search has this much room for partial results.
+/// tensors that it reads. Each of those has this much room for partial results.
 constexpr double kMagnitudePartialBytes = 256;
 
-/// The most workspace that those searches take.
-double getMagnitudeBytes(const Group &group);
+/// The most workspace that finding them takes.
+double getMagnitudeBytes(const Group &group, bool hasMask);
 
 /// Where the value of a node lives.
 struct Placement {
@@ -145,6 +147,8 @@ struct Scope {
 struct Sweep {
   /// The other axes that loops inside this one run over.
   AxisSet getInnerAxes() const;
+  /// The buffer of a reduction that it carries, or of its companion.
+  const Buffer &getState(const Node &node) const;
 
   int axis;
   /// Whether it covers only the task's chunk of a split axis.
@@ -203,8 +207,21 @@ public:
   /// The reductions of `sweep`, if it may skip a tile that changes none of
   /// them. Otherwise nothing.
   SmallVector<const Node *> getSkippable(const Sweep &sweep) const;
+  /// If the test before each tile of `sweep` has bounds on blocks of `load`:
+  /// the axes along which a block is one tile. It spans all of the others.
+  std::optional<AxisSet> getBlockAxes(const Sweep &sweep,
+                                      const Node &load) const;
+  /// Whether such a block is a single element, and so its own bounds.
+  bool isOneElement(const Node &load, AxisSet blockAxes) const;
+  /// The workspace that those bounds take.
+  double getBoundBytes() const;
   /// The share of its tiles that `sweep` is likely to compute.
   double estimateShare(const Sweep &sweep) const;
+  /// Whether any such share is below 1, which positions alone then see to.
+  bool skipsByPosition() const {
+    return llvm::any_of(
+        sweeps, [&](const Sweep &sweep) { return estimateShare(sweep) < 1; });
+  }
   /// The scratch that one thread needs.
   double getScratchBytes() const;
   /// Prints the axes, the nodes and the loops, as --unmat-print-nests shows.

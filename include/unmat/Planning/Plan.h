@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "unmat/Planning/Kernels.h"
+#include "unmat/Planning/Search.h"
 
 namespace mlir::unmat {
 
@@ -28,7 +29,7 @@ struct Shortfall {
 /// fails silently and sets `shortfall`. The blocks within `block` must already
 /// be in streams.
 FailureOr<BlockPlan> planBlock(Block &block, const Target &target,
-                               std::optional<int64_t> budget,
+                               std::optional<int64_t> budget, SearchMode search,
                                TilingCache &tilings,
                                std::optional<Shortfall> &shortfall);
 

@@ -20,6 +20,8 @@ enum class StorageReason : uint8_t {
   InPlace,
   OutOfOrder,
   TooComplex,
+  Searched,
+  Sorted,
   /// Only one strip is, at a time.
   Panel,
   // By cost, which a budget overrules.
@@ -41,6 +43,11 @@ struct StorageOverrides {
   DenseSet<Operation *> streamed;
   /// To keep a group within what can be compiled.
   DenseSet<Operation *> stored;
+  /// To let a search write its rows in an order of its own, and to let it sort
+  /// its operands.
+  DenseSet<Operation *> searched, sorted;
+  /// Whether searches run at any size.
+  bool searchesAlways = false;
   /// To compute a product once, for kernels that then run strip by strip.
   DenseMap<Operation *, StripChoice> panels;
   /// The reductions of panels, which the strips may accumulate into.

@@ -55,6 +55,16 @@ struct Report {
     std::string reason;
   };
 
+  /// Why a kernel may leave out terms. docs/programs.md says what each means.
+  enum class Skipping : uint8_t {
+    Positions,
+    Data,
+    Hidden,
+    Beaten,
+    Negligible,
+    Uniform
+  };
+
   struct KernelSummary {
     /// The source lines that it does work for, in increasing order.
     SmallVector<unsigned> lines;
@@ -67,6 +77,10 @@ struct Report {
     /// For each thread or a GPU's block, and for the partial results of a split
     /// reduction.
     double scratchBytes = 0, partialBytes = 0;
+    SmallVector<Skipping> skips;
+    /// Whether it tries a search, and the memory for that and for bounds.
+    bool searches = false;
+    double skipBytes = 0;
   };
 
   /// Memory includes the results and one thread's scratch, but not the inputs.

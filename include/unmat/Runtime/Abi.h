@@ -35,6 +35,29 @@ struct WorkspaceSize {
 /// the calling thread.
 using TaskFn = void (*)(void *closure, int64_t task, void *scratch);
 
+/// The points of one leaf of a search's tree. They are in no order.
+constexpr int64_t kLeafPoints = 16;
+constexpr int64_t kMaxCoordinates = 16;
+/// The `spare` words of an Ordering: so many for each point, and a fixed part.
+constexpr int64_t kSpareWordsPerPoint = 4, kSpareWords = 1 << 15;
+
+/// Asks for an order of points in which each aligned run of kLeafPoints times a
+/// power of two is compact. Each of `sets` is ordered alone, and has fewer than
+/// 2^31 points.
+struct Ordering {
+  /// Any floats, as [sets][points][coordinates].
+  const float *keys;
+  /// The point at each place, as [sets][places]. The places after the last
+  /// point repeat it.
+  int32_t *order;
+  /// The place of each point, as [sets][points].
+  int32_t *ranks;
+  int32_t *spare;
+  int64_t sets, points, places, coordinates;
+  /// Bit c is set if coordinate c is not in the units of the one before it.
+  int64_t newUnits;
+};
+
 struct Context {
   /// Runs tasks 0 to `count` - 1 in any order on any threads, and waits for
   /// them. Starts no more once `status` is not kSuccess. Calls never nest.
@@ -45,6 +68,11 @@ struct Context {
   /// Accessed atomically. A task that fails a check stores its number here, and
   /// anyone may store kCancelled; long tasks poll it and return early.
   int32_t status;
+  /// Called outside tasks. The order does not depend on the threads.
+  void (*order)(Context *context, const Ordering *ordering) = nullptr;
+  /// The terms of the kernels that may skip some by their data, and those that
+  /// they skipped. Both are added to atomically.
+  int64_t allTerms = 0, skippedTerms = 0;
 };
 
 /// Checks `extents`, then lists every dimension of every result. Sizes that

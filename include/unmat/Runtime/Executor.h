@@ -7,6 +7,7 @@
 #include "unmat/Runtime/ThreadPool.h"
 
 #include <optional>
+#include <utility>
 
 namespace mlir::unmat {
 
@@ -16,6 +17,11 @@ struct Progress {
   int64_t loops = 0;
   /// The finished share of the latest one, from 0 to 1.
   double fraction = 0;
+};
+
+/// The terms of the kernels that may skip some by their data.
+struct Terms {
+  double all = 0, skipped = 0;
 };
 
 /// As many of `maxThreads` as `budget` and the machine have room for, and at
@@ -44,6 +50,9 @@ public:
   /// Returns the status of the run.
   int32_t run(abi::RunFn function, const int64_t *extents,
               void *const *buffers);
+
+  /// Those of the runs since this was last called.
+  Terms takeTerms() { return std::exchange(terms, {}); }
 
   /// Queues the work of a program for a GPU, and sets `outcome` to the status
   /// of its part on the host. It needs no `reserve`.
@@ -76,6 +85,7 @@ private:
   ThreadPool pool;
   ThreadPool::Lender lender = nullptr;
 
+  Terms terms;
   abi::WorkspaceSize size{};
   std::vector<Memory> allocations;
   int64_t capacity = 0;

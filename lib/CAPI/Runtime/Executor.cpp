@@ -72,6 +72,13 @@ void unmatExecutorCancel(UnmatExecutor executor) {
     unwrap(executor)->executor.cancel();
 }
 
+double unmatExecutorTakeTerms(UnmatExecutor executor, double *skipped) {
+  Terms terms = executor.ptr ? unwrap(executor)->executor.takeTerms() : Terms();
+  if (skipped)
+    *skipped = terms.skipped;
+  return terms.all;
+}
+
 double unmatExecutorGetProgress(UnmatExecutor executor, int64_t *step) {
   Progress progress =
       executor.ptr ? unwrap(executor)->executor.getProgress() : Progress();

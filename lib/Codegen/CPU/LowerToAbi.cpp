@@ -3,6 +3,7 @@
 #include "../Common/EntryPoints.h"
 #include "../Common/Workspace.h"
 #include "Outline.h"
+#include "RuntimeCalls.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
@@ -49,6 +50,11 @@ static LogicalResult lowerGlobal(memref::GlobalOp global) {
 namespace {
 
 class TaskLowering : public KernelLowering {
+public:
+  explicit TaskLowering(func::FuncOp function)
+      : contexts(lowerRuntimeCalls(function)) {}
+
+private:
   Value getConstant(Emitter &b, memref::GetGlobalOp global,
                     Value context) override {
     return LLVM::AddressOfOp::create(b, context.getType(), global.getName());
@@ -71,6 +77,10 @@ class TaskLowering : public KernelLowering {
 
   LogicalResult outline(func::FuncOp run, Value context,
                         ErrorTable &errors) override {
+    for (Value own : contexts) {
+      own.replaceAllUsesWith(context);
+      own.getDefiningOp()->erase();
+    }
     // After a kernel fails, `parallelFor` starts no task of the later ones.
     reportThroughStatus(run, context, errors);
     Outliner outliner(run, context);
@@ -80,13 +90,14 @@ class TaskLowering : public KernelLowering {
 
   /// Stands for each task's scratch until kernels are outlined.
   Value scratch;
+  SmallVector<Value> contexts;
 };
 
 struct LowerToAbiPass : unmat::impl::UnmatLowerToAbiBase<LowerToAbiPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>())) {
-      TaskLowering tasks;
+      TaskLowering tasks(function);
       if (failed(checkKernels(function)) ||
           failed(buildEntryPoints(function, tasks)))
         return signalPassFailure();

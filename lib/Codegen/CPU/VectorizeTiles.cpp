@@ -2,6 +2,7 @@
 
 #include "../Common/Stage.h"
 #include "MergeLoops.h"
+#include "RuntimeCalls.h"
 #include "Slabs.h"
 #include "TileLoops.h"
 #include "VectorMemory.h"
@@ -197,7 +198,10 @@ struct VectorizeTilesPass
         lowerScalarLoad(load, target);
     });
     llvm::SetVector<Operation *> pending;
-    root->walk([&](linalg::LinalgOp op) { pending.insert(op); });
+    root->walk([&](linalg::LinalgOp op) {
+      if (!isRuntimeCall(op))
+        pending.insert(op);
+    });
     for (Operation *op : pending)
       if (failed(checkTile(cast<linalg::LinalgOp>(op))))
         return failure();

@@ -242,6 +242,15 @@ static Value selectBits(Emitter &b, arith::SelectOp op) {
   return fromRegister(b, bits, getElementTypeOrSelf(op.getType()));
 }
 
+/// LLVM would widen a mask to integers and convert those, in three steps.
+static Value selectOne(Emitter &b, arith::UIToFPOp op) {
+  if (!getElementTypeOrSelf(op.getIn()).isInteger(1) ||
+      isNarrowFloat(getElementTypeOrSelf(op.getType())))
+    return nullptr;
+  Value one = makeFloat(b, op.getType(), 1);
+  return arith::SelectOp::create(b, op.getIn(), one, makeZero(b, op.getType()));
+}
+
 //===----------------------------------------------------------------------===//
 // The pass
 //===----------------------------------------------------------------------===//
@@ -262,6 +271,7 @@ static Value legalize(Operation *op, const Target &target) {
       .Case([&](arith::ExtFOp extend) { return widen(b, extend, target); })
       .Case([&](arith::TruncFOp round) { return narrow(b, round, target); })
       .Case([&](arith::SelectOp choice) { return selectBits(b, choice); })
+      .Case([&](arith::UIToFPOp convert) { return selectOne(b, convert); })
       .Default([](Operation *) { return nullptr; });
 }
 

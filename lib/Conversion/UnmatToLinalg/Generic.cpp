@@ -6,7 +6,6 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "unmat/Runtime/Abi.h"
 
@@ -138,7 +137,10 @@ Value Generic::compute(const Node &node, const Fixed &fixed) {
   if (node.kind == Kind::Load)
     return load(node, fixed);
   if (node.kind == Kind::Reduce)
-    return unroll(node, fixed);
+    return createUnrolled(body, tiles.nest.group, node, fixed,
+                          [&](const Node *input, const Fixed &own) {
+                            return evaluate(input, own);
+                          });
   auto operands = llvm::map_to_vector(
       node.inputs, [&](const Node *input) { return evaluate(input, fixed); });
   body.setLoc(node.op->getLoc());
@@ -214,34 +216,10 @@ Value Generic::inlineMap(const Node &node, ValueRange operands,
   return result;
 }
 
-Value Generic::unroll(const Node &node, const Fixed &fixed) {
-  SmallVector<int> axes = llvm::filter_to_vector(
-      node.reduced, [&](int axis) { return node.domain.contains(axis); });
-  auto sizes = llvm::map_to_vector(
-      axes, [&](int axis) { return tiles.nest.getTile(axis); });
-  SmallVector<int64_t> strides = computeSuffixProduct(sizes);
-
-  // Starting from the identity gives the same bits as a loop would.
-  Value state = arith::ConstantOp::create(body, getIdentity(node));
-  for (int64_t term : llvm::seq(llvm::product_of(sizes, int64_t{1}))) {
-    Fixed own = fixed;
-    for (auto [axis, position] :
-         llvm::zip_equal(axes, delinearize(term, strides)))
-      own = own.with(axis, body.getIndexAttr(position));
-    auto factors = llvm::map_to_vector(
-        node.inputs, [&](const Node *input) { return evaluate(input, own); });
-    body.setLoc(node.op->getLoc());
-    if (axes.empty() && !node.isShift)
-      return createProduct(body, factors);
-    state = createAccumulate(body, node, state, factors);
-  }
-  return state;
-}
-
 Value Generic::locate(const Node &node, ValueRange operands,
                       const Fixed &fixed) {
   auto getOwn = [&](int axis) { return getPosition(axis, fixed); };
-  Value position = node.reduced.size() == 1
+  Value position = node.reduced.size() == 1 && !tiles.isSorted(node.reduced[0])
                        ? getOwn(node.reduced.front())
                        : tiles.linearize(body, node.reduced, getOwn);
   position = arith::IndexCastOp::create(body, node.type, position);

@@ -18,6 +18,7 @@ public:
 
   /// One element of `node`, from its buffer or else computed in place.
   Value evaluate(const Node *node) { return evaluate(node, outer); }
+  Value evaluate(const Node *node, const Fixed &fixed);
   SmallVector<Value> evaluate(ArrayRef<const Node *> nodes);
 
   /// The position of the current element along all of `axis`.
@@ -39,11 +40,9 @@ public:
   NamedAttrList marks;
 
 private:
-  Value evaluate(const Node *node, const Fixed &fixed);
   Value compute(const Node &node, const Fixed &fixed);
   Value load(const Node &node, const Fixed &fixed);
   Value inlineMap(const Node &node, ValueRange operands, const Fixed &fixed);
-  Value unroll(const Node &node, const Fixed &fixed);
   Value locate(const Node &node, ValueRange operands, const Fixed &fixed);
   /// The position within the current tile of `axis`.
   Value getPosition(int axis, const Fixed &fixed);

@@ -3,9 +3,10 @@
 #include "Kernel.h"
 
 #include "LibraryProduct.h"
-#include "Masks.h"
 #include "Scalars.h"
 #include "ScatterTiles.h"
+#include "Skipping/Auxiliary.h"
+#include "Skipping/Masks.h"
 #include "TileOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -24,7 +25,7 @@ class KernelEmitter {
 public:
   KernelEmitter(ImplicitLocOpBuilder &builder, const Nest &nest)
       : builder(builder), nest(nest), tiles(builder, nest),
-        magnitudes(builder, nest) {}
+        summaries(builder, nest) {}
 
   SmallVector<Value> run(ArrayRef<Value> destinations) {
     SmallVector<OpFoldResult> counts;
@@ -51,7 +52,7 @@ public:
     });
     ValueRange results =
         nest.rotates() ? emitRounds(counts, starts) : emitTasks(counts, starts);
-    magnitudes.emit();
+    summaries.emit();
     return llvm::map_to_vector(
         nest.group.roots, [&](const Group::Root &root) -> Value {
           if (nest.isPartial(*root.store))
@@ -153,47 +154,20 @@ private:
              nest.parallel.list(), llvm::drop_begin(positions, isSplit())))
       enterTile(axis, position);
 
-    SmallVector<Slice, 2> parts;
-    for (auto [buffer, shared] :
-         llvm::zip(nest.outputs, loop.getRegionIterArgs())) {
-      Slice &part = parts.emplace_back(tiles.getSlice(
-          shared, getFactoredLayout(buffer->output->map), {}, {}));
-      // Keep the dimensions of extent 1, so that the part has the root's
-      // layout.
-      part.shape = decomposeMixedValues(part.sizes).first;
-      if (nest.isPartial(*buffer->output)) {
-        part.offsets.insert(part.offsets.begin(), positions.front());
-        part.sizes.insert(part.sizes.begin(), builder.getIndexAttr(1));
-      }
-      tiles.tensors[buffer] = tensor::ExtractSliceOp::create(
-          builder, cast<RankedTensorType>(shared.getType()).clone(part.shape),
-          shared, part.offsets, part.sizes, part.getStrides());
-    }
+    SmallVector<Slice, 2> parts =
+        tiles.takeOutputs(loop.getRegionIterArgs(), positions.front());
     emitScope(nest.task);
 
     builder.setInsertionPointToStart(loop.getTerminator().getBody());
     for (auto [buffer, part] : llvm::zip(nest.outputs, parts))
-      tensor::ParallelInsertSliceOp::create(builder, tiles.tensors[buffer],
-                                            part.tensor, part.offsets,
-                                            part.sizes, part.getStrides());
+      part.insertInParallel(builder, tiles.tensors[buffer]);
     builder.setInsertionPointAfter(loop);
     return loop.getResults();
   }
 
   void emitScope(const Scope &scope) {
-    for (const Buffer *first : scope.scratch)
-      for (const Buffer *buffer = first; buffer && first->isUsed;
-           buffer = buffer->companion)
-        tiles.tensors[buffer] =
-            tensor::EmptyOp::create(builder, buffer->shape, buffer->node->type);
-    for (const Scope::Step &step : scope.steps) {
-      if (step.reset)
-        emitReset(tiles, *step.reset);
-      else if (step.compute)
-        emitTileOp(tiles, *step.compute);
-      else
-        emitSweep(*step.sweep);
-    }
+    unmat::emitScope(tiles, scope,
+                     [&](const Sweep &sweep) { emitSweep(sweep); });
   }
 
   void emitSweep(const Sweep &sweep) {
@@ -206,11 +180,27 @@ private:
         llvm::filter_to_vector(sweep.carried, [&](const Buffer *buffer) {
           return !buffer->output || !nest.isAtomic();
         });
+    // The outermost sweep that data may mask reports for those inside it.
+    bool reports = nest.schedule.isBounded && !nest.target.isGpu() &&
+                   !tiles.tensors.contains(&skipped) &&
+                   !nest.getSkippable(sweep).empty();
+    if (reports)
+      tiles.tensors[&skipped] = arith::ConstantIndexOp::create(builder, 0);
+    bool counts = tiles.tensors.contains(&skipped);
+    if (counts)
+      carried.push_back(&skipped);
     auto emitTile = [&](Value offset) {
       tiles.enter(sweep.axis, offset);
-      Value isMasked = createIsMaskedOut(tiles, sweep, magnitudes);
+      Value isMasked = createIsMaskedOut(tiles, sweep, summaries);
       if (!isMasked)
         return emitScope(sweep.body);
+      if (counts) {
+        Value before = tiles.tensors[&skipped];
+        tiles.tensors[&skipped] = arith::SelectOp::create(
+            builder, isMasked,
+            arith::AddIOp::create(builder, before, countTerms(tiles, sweep)),
+            before);
+      }
       Value isNeeded = arith::XOrIOp::create(
           builder, isMasked, arith::ConstantIntOp::create(builder, 1, 1));
       tiles.createIf(isNeeded, carried, [&] { emitScope(sweep.body); });
@@ -221,12 +211,18 @@ private:
     else
       tiles.createLoop(begin, end, step, carried, emitTile);
     tiles.ranges[sweep.axis] = outer;
+    if (!reports)
+      return;
+    createTally(builder, countTerms(tiles, sweep), tiles.tensors[&skipped]);
+    tiles.tensors.erase(&skipped);
   }
 
   ImplicitLocOpBuilder &builder;
   const Nest &nest;
   Tiles tiles;
-  Magnitudes magnitudes;
+  Summaries summaries;
+  /// Names the count of skipped terms, while a sweep carries one.
+  Buffer skipped{nullptr};
   OpFoldResult chunkLength, chunkEnd;
   scf::ForOp rounds;
 };
@@ -310,6 +306,9 @@ Value unmat::emitAuxiliary(ImplicitLocOpBuilder &builder, const Nest &nest,
   Value result =
       emitKernel(builder, *Nest::build(*group, tiling.schedule, nest.target),
                  destination)[0];
+  if (const Node &store = *group->roots.front().store;
+      getFactoredLayout(store.map).size() != store.map.getRank())
+    result = joinFactors(builder, store, result);
   ops.back()->getResult(0).replaceAllUsesWith(result);
   for (CoreOp op : llvm::reverse(ops))
     op.erase();

@@ -5,60 +5,13 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 
-#include "unmat/Analysis/Combiners.h"
 #include <numbers>
 
 using namespace mlir;
 using namespace mlir::unmat;
-using Kind = Node::Kind;
-using arith::AtomicRMWKind;
-
-AtomicRMWKind unmat::getMergeKind(const Node &node) {
-  return node.isShift ? AtomicRMWKind::maxnumf
-                      : getMergeKind(node.combiner, node.type, node.isUnsigned);
-}
-
-static TypedAttr getLargest(Type type, bool isNegative) {
-  if (auto real = dyn_cast<FloatType>(type))
-    return FloatAttr::get(
-        type, APFloat::getLargest(real.getFloatSemantics(), isNegative));
-  return IntegerAttr::get(
-      type, APInt::getSignedMaxValue(type.getIntOrFloatBitWidth()));
-}
-
-TypedAttr unmat::getIdentity(const Node &node) {
-  const Node *owner = &node.getOwner();
-  bool isCompanion = owner != &node;
-  if (node.isShift || (isCompanion && owner->kind == Kind::ShiftedMerge))
-    return getLargest(node.type, /*isNegative=*/true);
-  // A position that loses every tie.
-  if (owner->kind == (isCompanion ? Kind::TopK : Kind::ArgMerge))
-    return getLargest(node.type, /*isNegative=*/false);
-  return getIdentity(owner->combiner, node.type, owner->isUnsigned);
-}
 
 Value unmat::createLargest(ImplicitLocOpBuilder &builder, Type type) {
-  return arith::ConstantOp::create(builder, getLargest(type, false));
-}
-
-Value unmat::createProduct(ImplicitLocOpBuilder &builder, ValueRange factors) {
-  Value product = factors.front();
-  for (Value factor : factors.drop_front())
-    product = arith::getReductionOp(
-        getMergeKind(Combiner::Product, product.getType(), false), builder,
-        builder.getLoc(), product, factor);
-  return product;
-}
-
-Value unmat::createAccumulate(ImplicitLocOpBuilder &builder, const Node &node,
-                              Value state, ValueRange factors) {
-  AtomicRMWKind kind = getMergeKind(node);
-  if (kind == AtomicRMWKind::addf && factors.size() > 1)
-    return math::FmaOp::create(builder,
-                               createProduct(builder, factors.drop_back()),
-                               factors.back(), state);
-  return arith::getReductionOp(kind, builder, builder.getLoc(), state,
-                               createProduct(builder, factors));
+  return arith::ConstantOp::create(builder, getLargest(type));
 }
 
 static Value createIsNaN(ImplicitLocOpBuilder &builder, Value value) {

@@ -3,24 +3,9 @@
 #ifndef UNMAT_LIB_CONVERSION_UNMATTOLINALG_SCALARS_H
 #define UNMAT_LIB_CONVERSION_UNMATTOLINALG_SCALARS_H
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/IR/Builders.h"
-#include "unmat/Planning/Group.h"
+#include "unmat/Planning/Accumulate.h"
 
 namespace mlir::unmat {
-
-/// The value that the state of `node` starts from.
-TypedAttr getIdentity(const Node &node);
-
-/// The operation by which the node's plain combiner merges.
-arith::AtomicRMWKind getMergeKind(const Node &node);
-
-/// The product of `factors`, from left to right.
-Value createProduct(ImplicitLocOpBuilder &builder, ValueRange factors);
-
-/// Merges the product of `factors` into `state`, by the node's plain combiner.
-Value createAccumulate(ImplicitLocOpBuilder &builder, const Node &node,
-                       Value state, ValueRange factors);
 
 /// Whether two terms tie: they are equal, or both NaN.
 Value createTies(ImplicitLocOpBuilder &builder, Value lhs, Value rhs);

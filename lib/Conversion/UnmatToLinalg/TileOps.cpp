@@ -18,7 +18,7 @@ using namespace mlir;
 using namespace mlir::unmat;
 using Kind = Node::Kind;
 
-void unmat::emitReset(Tiles &tiles, const Buffer &buffer) {
+static void emitReset(Tiles &tiles, const Buffer &buffer) {
   if (buffer.node->kind == Kind::Scan)
     return emitScanReset(tiles, buffer);
   if (buffer.companion)
@@ -103,7 +103,9 @@ static void emitArgMerge(Tiles &tiles, const TileOperation &op) {
   ImplicitLocOpBuilder &body = generic.body;
   Candidate own = {generic.evaluate(node.inputs[0]),
                    generic.evaluate(node.inputs[1])};
-  if (node.reduced.size() == 1) {
+  if (node.reduced.size() == 1 && tiles.isSorted(node.reduced[0])) {
+    own.position = arith::ExtSIOp::create(body, node.type, own.position);
+  } else if (node.reduced.size() == 1) {
     Value offset = arith::IndexCastOp::create(
         body, node.type,
         materialize(body, tiles.ranges[node.reduced[0]].offset));
@@ -115,7 +117,7 @@ static void emitArgMerge(Tiles &tiles, const TileOperation &op) {
   generic.finish({best.term, best.position});
 }
 
-void unmat::emitTileOp(Tiles &tiles, const TileOperation &op) {
+static void emitTileOp(Tiles &tiles, const TileOperation &op) {
   const Node &node = *op.writes.back()->node;
   tiles.builder.setLoc(node.op->getLoc());
   switch (node.kind) {
@@ -131,5 +133,22 @@ void unmat::emitTileOp(Tiles &tiles, const TileOperation &op) {
     return emitScan(tiles, op);
   default:
     return emitInBlocks(tiles, op);
+  }
+}
+
+void unmat::emitScope(Tiles &tiles, const Scope &scope,
+                      function_ref<void(const Sweep &)> emitSweep) {
+  for (const Buffer *first : scope.scratch)
+    for (const Buffer *buffer = first; buffer && first->isUsed;
+         buffer = buffer->companion)
+      tiles.tensors[buffer] = tensor::EmptyOp::create(
+          tiles.builder, buffer->shape, buffer->node->type);
+  for (const Scope::Step &step : scope.steps) {
+    if (step.reset)
+      emitReset(tiles, *step.reset);
+    else if (step.compute)
+      emitTileOp(tiles, *step.compute);
+    else
+      emitSweep(*step.sweep);
   }
 }

@@ -7,10 +7,9 @@
 
 namespace mlir::unmat {
 
-/// Fills the current tile of a state, and of its companion, with the identity.
-void emitReset(Tiles &tiles, const Buffer &buffer);
-
-void emitTileOp(Tiles &tiles, const TileOperation &op);
+/// Builds the steps of `scope`, and leaves its loops to `emitSweep`.
+void emitScope(Tiles &tiles, const Scope &scope,
+               function_ref<void(const Sweep &)> emitSweep);
 
 } // namespace mlir::unmat
 

@@ -22,30 +22,6 @@ OpFoldResult unmat::divideUp(ImplicitLocOpBuilder &builder, OpFoldResult size,
       builder, compute<arith::AddIOp>(builder, size, slack), divisor);
 }
 
-Fixed Fixed::with(int axis, OpFoldResult position) const {
-  Fixed result = *this;
-  llvm::erase_if(result.positions,
-                 [&](const auto &entry) { return entry.first == axis; });
-  result.positions.emplace_back(axis, position);
-  llvm::sort(result.positions, llvm::less_first());
-  return result;
-}
-
-Fixed Fixed::restrictTo(AxisSet axes) const {
-  Fixed result = *this;
-  llvm::erase_if(result.positions, [&](const auto &entry) {
-    return !axes.contains(entry.first);
-  });
-  return result;
-}
-
-OpFoldResult Fixed::lookUp(int axis) const {
-  for (auto [own, position] : positions)
-    if (own == axis)
-      return position;
-  return {};
-}
-
 SmallVector<OpFoldResult> Slice::getStrides() const {
   SmallVector<int64_t> strides(sizes.size(), 1);
   if (mirrored)
@@ -74,6 +50,11 @@ Value Slice::insert(ImplicitLocOpBuilder &builder, Value part) const {
                                        getStrides());
 }
 
+void Slice::insertInParallel(ImplicitLocOpBuilder &builder, Value part) const {
+  tensor::ParallelInsertSliceOp::create(builder, part, tensor, offsets, sizes,
+                                        getStrides());
+}
+
 Value Slice::fill(ImplicitLocOpBuilder &builder, Value element) const {
   auto filled = linalg::FillOp::create(builder, element, extract(builder));
   return insert(builder, filled.getResult(0));
@@ -96,7 +77,7 @@ SmallVector<int> unmat::getFactoredLayout(const FactorMap &map) {
 }
 
 Tiles::Tiles(ImplicitLocOpBuilder &builder, const Nest &nest)
-    : builder(builder), nest(nest) {
+    : builder(builder), nest(nest), orders(nest.group.axes.size()) {
   for (const Axis &axis : nest.group.axes) {
     // Upstream rejects a static offset into an empty dimension, even 0.
     OpFoldResult zero = builder.getIndexAttr(0);
@@ -104,6 +85,24 @@ Tiles::Tiles(ImplicitLocOpBuilder &builder, const Nest &nest)
       zero = materialize(builder, zero);
     ranges.push_back({zero, axis.extent});
   }
+}
+
+SmallVector<Slice, 2> Tiles::takeOutputs(ValueRange shared, Value chunk) {
+  SmallVector<Slice, 2> parts;
+  for (auto [buffer, whole] : llvm::zip(nest.outputs, shared)) {
+    Slice &part = parts.emplace_back(
+        getSlice(whole, getFactoredLayout(buffer->output->map), {}, {}));
+    // Keep the dimensions of extent 1, so that the part has the root's layout.
+    part.shape = decomposeMixedValues(part.sizes).first;
+    if (nest.isPartial(*buffer->output)) {
+      part.offsets.insert(part.offsets.begin(), chunk);
+      part.sizes.insert(part.sizes.begin(), builder.getIndexAttr(1));
+    }
+    tensors[buffer] = tensor::ExtractSliceOp::create(
+        builder, cast<RankedTensorType>(whole.getType()).clone(part.shape),
+        whole, part.offsets, part.sizes, part.getStrides());
+  }
+  return parts;
 }
 
 Slice Tiles::getSlice(Value tensor, ArrayRef<int> layout, AxisSet local,
@@ -294,6 +293,24 @@ void Tiles::forEachElement(ArrayRef<int> axes, const Buffer &carried,
       });
 }
 
+void Tiles::createWhile(ArrayRef<const Buffer *> buffers,
+                        function_ref<Value()> goesOn,
+                        function_ref<void()> body) {
+  SmallVector<const Buffer *> carried = withCompanions(buffers);
+  SmallVector<Value> before = getValues(*this, carried);
+  auto loop = scf::WhileOp::create(builder, ValueRange(before).getTypes(),
+                                   before, nullptr, nullptr);
+  builder.setInsertionPointToStart(loop.getBeforeBody());
+  setValues(*this, carried, loop.getBeforeArguments());
+  scf::ConditionOp::create(builder, goesOn(), loop.getBeforeArguments());
+  builder.setInsertionPointToStart(loop.getAfterBody());
+  setValues(*this, carried, loop.getAfterArguments());
+  body();
+  scf::YieldOp::create(builder, getValues(*this, carried));
+  builder.setInsertionPointAfter(loop);
+  setValues(*this, carried, loop.getResults());
+}
+
 void Tiles::createIf(Value condition, ArrayRef<const Buffer *> buffers,
                      function_ref<void()> body) {
   SmallVector<const Buffer *> carried = withCompanions(buffers);
@@ -315,6 +332,11 @@ Value Tiles::linearize(ImplicitLocOpBuilder &at, ArrayRef<int> axes,
   for (int axis : axes) {
     OpFoldResult own =
         compute<arith::AddIOp>(at, ranges[axis].offset, getPosition(axis));
+    if (auto [order, set] = orders[axis]; order) {
+      Value written = tensor::ExtractOp::create(
+          at, order, ValueRange{set, materialize(at, own)});
+      own = at.createOrFold<arith::IndexCastOp>(at.getIndexType(), written);
+    }
     linear = compute<arith::AddIOp>(
         at,
         compute<arith::MulIOp>(at, linear, nest.group.axes[axis].fullExtent),

@@ -4,29 +4,19 @@
 #define UNMAT_LIB_CONVERSION_UNMATTOLINALG_TILES_H
 
 #include "mlir/IR/Builders.h"
+#include "unmat/Planning/Fixed.h"
 #include "unmat/Planning/Nest.h"
 
 namespace mlir::unmat {
-
-/// Axes that are held at one position, counted from the start of their tile.
-class Fixed {
-public:
-  Fixed with(int axis, OpFoldResult position) const;
-  Fixed restrictTo(AxisSet axes) const;
-  /// Null if `axis` is free.
-  OpFoldResult lookUp(int axis) const;
-  bool operator==(const Fixed &other) const = default;
-
-private:
-  SmallVector<std::pair<int, OpFoldResult>, 2> positions;
-};
 
 /// A part of a tensor, without the dimensions that are fixed.
 struct Slice {
   Value extract(ImplicitLocOpBuilder &builder) const;
   /// Returns the whole tensor with this part replaced.
   Value insert(ImplicitLocOpBuilder &builder, Value part) const;
-  /// The same, with `element` all over the part.
+  /// The same in the terminator of an `scf.forall`.
+  void insertInParallel(ImplicitLocOpBuilder &builder, Value part) const;
+  /// Returns the whole tensor, with `element` all over the part.
   Value fill(ImplicitLocOpBuilder &builder, Value element) const;
   /// The first element of the part.
   Value getElement(ImplicitLocOpBuilder &builder) const;
@@ -54,7 +44,17 @@ public:
     Value blockStart = nullptr;
   };
 
+  /// Where each position of a sorted axis was as written: row `set` of a
+  /// matrix of `i32`.
+  struct Order {
+    Value tensor = nullptr, set = nullptr;
+  };
+
   Tiles(ImplicitLocOpBuilder &builder, const Nest &nest);
+
+  /// Gives each output of the nest the task's part of its `shared` tensor, and
+  /// returns those parts. Partial results have the one of `chunk`.
+  SmallVector<Slice, 2> takeOutputs(ValueRange shared, Value chunk = nullptr);
 
   /// The current tile of `tensor`, whose dimensions are the axes of `layout`.
   /// Along the `local` axes, the tensor holds only that tile.
@@ -90,11 +90,16 @@ public:
   void forEachElement(ArrayRef<int> axes, const Buffer &carried,
                       const Fixed &fixed,
                       function_ref<void(const Fixed &)> body);
+  /// Builds a loop that runs `body` for as long as `goesOn` holds.
+  void createWhile(ArrayRef<const Buffer *> buffers,
+                   function_ref<Value()> goesOn, function_ref<void()> body);
   /// Builds a branch that may update `buffers` in `body`.
   void createIf(Value condition, ArrayRef<const Buffer *> buffers,
                 function_ref<void()> body);
 
-  /// The row-major position along `axes`, given the position in each tile.
+  bool isSorted(int axis) const { return orders[axis].tensor != nullptr; }
+  /// The row-major position along `axes` as written, given the position in each
+  /// tile.
   Value linearize(ImplicitLocOpBuilder &at, ArrayRef<int> axes,
                   function_ref<Value(int)> getPosition);
   /// The element of `load` at such positions. Its tensor is not a panel.
@@ -104,6 +109,7 @@ public:
   ImplicitLocOpBuilder &builder;
   const Nest &nest;
   SmallVector<Range> ranges;
+  SmallVector<Order> orders;
   /// The axis whose range is taken from its end to its start, or kNoAxis.
   int mirrored = kNoAxis;
   /// Where the task's chunk of a split axis starts.

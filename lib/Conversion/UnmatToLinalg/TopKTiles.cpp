@@ -45,6 +45,25 @@ static void emitInsertion(Tiles &tiles, const TileOperation &op,
   chain.finish({better.term, better.position, worse.term, worse.position});
 }
 
+/// The same where no position is read, which takes a quarter of the work.
+static void emitInsertionOfTerms(Tiles &tiles, const TileOperation &op,
+                                 const TopKScratch &scratch, const Fixed &fixed,
+                                 int slot) {
+  const Buffer &state = *op.writes.front();
+  const Node &node = *state.node;
+  Slice terms = createScratch(tiles, scratch, TopKScratch::kTerms);
+  Generic start(tiles, op.domain - node.sweeps, {}, op.lanes, op.reads, fixed);
+  start.update(terms);
+  terms.tensor = start.finish(start.evaluate(node.inputs[0])).front();
+
+  Generic chain(tiles, node.dims, slot, op.lanes, {});
+  ImplicitLocOpBuilder &body = chain.body;
+  Value held = chain.update(state), moving = chain.update(terms);
+  Value wins = createBeats(body, node, moving, held);
+  chain.finish({arith::SelectOp::create(body, wins, moving, held),
+                arith::SelectOp::create(body, wins, held, moving)});
+}
+
 /// Few terms beat the worst one kept, so test for that before inserting.
 static void emitAcrossRows(Tiles &tiles, const TileOperation &op,
                            const TopKScratch &scratch) {
@@ -53,6 +72,8 @@ static void emitAcrossRows(Tiles &tiles, const TileOperation &op,
   ImplicitLocOpBuilder &builder = tiles.builder;
   int slot = node.getSlotAxis();
   AxisSet rows = op.domain - node.sweeps;
+
+  bool keepsPositions = tiles.nest.group.keepsPositions(node);
 
   auto offer = [&](const Fixed &fixed) {
     Fixed last;
@@ -65,14 +86,18 @@ static void emitAcrossRows(Tiles &tiles, const TileOperation &op,
         flag.fill(builder, arith::ConstantIntOp::create(builder, 0, 1));
     Generic test(tiles, rows, rows.list(), op.lanes, op.reads, fixed);
     Value term = test.evaluate(node.inputs[0]);
-    Value loses = createBeats(test.body, node,
-                              test.read(tiles.getSlice(state, last)), term);
-    Value mayWin = arith::XOrIOp::create(
-        test.body, loses, arith::ConstantIntOp::create(test.body, 1, 1));
+    Value worst = test.read(tiles.getSlice(state, last));
+    Value mayWin = createBeats(test.body, node, term, worst);
+    if (keepsPositions)
+      mayWin = arith::XOrIOp::create(
+          test.body, createBeats(test.body, node, worst, term),
+          arith::ConstantIntOp::create(test.body, 1, 1));
     Value any = arith::OrIOp::create(test.body, test.update(flag), mayWin);
     any = tensor::ExtractOp::create(builder, test.finish(any)[0], ValueRange());
 
     tiles.createIf(any, &state, [&] {
+      if (!keepsPositions)
+        return emitInsertionOfTerms(tiles, op, scratch, fixed, slot);
       Value position = tiles.linearize(builder, node.reduced, [&](int axis) {
         return cast<Value>(fixed.lookUp(axis));
       });

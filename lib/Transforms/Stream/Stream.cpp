@@ -3,6 +3,7 @@
 #include "Copies.h"
 #include "Invariants.h"
 #include "Layouts.h"
+#include "Totals.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Pass/PassManager.h"
@@ -12,6 +13,7 @@
 #include "unmat/Planning/Strips.h"
 #include "unmat/Transforms/Normalize/Passes.h"
 #include "unmat/Transforms/Stream/Passes.h"
+#include "llvm/ADT/StringSwitch.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATSTREAM
@@ -56,10 +58,14 @@ static SmallVector<Block *> findUnplanned(ModuleOp module) {
 }
 
 static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
-                             const IRMapping &stored) {
+                             const IRMapping &stored,
+                             SearchMode search = SearchMode::Never) {
   const Schedule &schedule = kernel.tiling.schedule;
   auto getAxisAttr = [&](int axis) {
     return axis == kNoAxis ? IntegerAttr() : builder.getI32IntegerAttr(axis);
+  };
+  auto getFlag = [&](bool isSet) {
+    return isSet ? builder.getUnitAttr() : UnitAttr();
   };
   Location loc = kernel.roots.front().getLoc();
   OpBuilder::InsertionGuard guard(builder);
@@ -75,7 +81,9 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
           : builder.getDenseI32ArrayAttr(schedule.ordered.list()),
       kernel.loop ? builder.getDenseI64ArrayAttr(kernel.group->getStripSizes())
                   : DenseI64ArrayAttr(),
-      schedule.isLibrary ? builder.getUnitAttr() : UnitAttr());
+      getFlag(schedule.isLibrary), getFlag(schedule.isBounded),
+      getFlag(kernel.searches),
+      getFlag(kernel.searches && search == SearchMode::Always));
 
   builder.createBlock(&stream.getRegion());
   IRMapping mapping;
@@ -109,7 +117,7 @@ static void createLoop(OpBuilder &builder, ArrayRef<Kernel> kernels,
   stored.map(roots, loop.getResults());
 }
 
-static void applyPlan(Block &block, const BlockPlan &plan) {
+static void applyPlan(Block &block, const BlockPlan &plan, SearchMode search) {
   OpBuilder builder(block.getParentOp());
   IRMapping stored;
   for (ArrayRef<Kernel> rest = plan.kernels; !rest.empty();) {
@@ -117,7 +125,7 @@ static void applyPlan(Block &block, const BlockPlan &plan) {
     builder.setInsertionPoint(first.before);
     if (!first.loop) {
       stored.map(first.roots,
-                 createStream(builder, first, stored).getResults());
+                 createStream(builder, first, stored, search).getResults());
       rest = rest.drop_front();
       continue;
     }
@@ -178,6 +186,16 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
     std::optional<int64_t> bytes = parseBytes(budget);
     if (!budget.empty() && !bytes)
       return emitError(module.getLoc()) << describeBadBudget(budget);
+    auto mode = StringSwitch<std::optional<SearchMode>>(search)
+                    .Case("never", SearchMode::Never)
+                    .Case("auto", SearchMode::Auto)
+                    .Case("always", SearchMode::Always)
+                    .Default(std::nullopt);
+    if (!mode)
+      return emitError(module.getLoc())
+             << "search must be auto, never or always, but is '" << search
+             << "'";
+    searchMode = *mode;
 
     if (needsNormalizing(module)) {
       OpPassManager normalize(ModuleOp::getOperationName());
@@ -197,6 +215,7 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
       // A budget could not take the copy back.
       if (!bytes)
         transposeTables(*block);
+      splitTotals(*block, searchMode, *target);
     });
     OwningOpRef<ModuleOp> unplanned;
     if (bytes && findUnplanned(module).size() > 1)
@@ -226,18 +245,19 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
                         std::optional<Shortfall> &shortfall) {
     for (Block *block : findUnplanned(module)) {
       FailureOr<BlockPlan> plan =
-          planBlock(*block, target, bytes, tilings, shortfall);
+          planBlock(*block, target, bytes, searchMode, tilings, shortfall);
       if (failed(plan))
         return failure();
       if (explains)
         explainStorage(*plan);
-      applyPlan(*block, *plan);
+      applyPlan(*block, *plan, searchMode);
     }
     return success();
   }
 
   /// Outlives a run, since --unmat-to-linalg makes one for each region.
   TilingCache tilings;
+  SearchMode searchMode = SearchMode::Auto;
 };
 
 } // namespace

@@ -106,4 +106,6 @@ def report() -> Report:
 
     Print it. It covers every function that has been compiled and called, but not `explain`.
     """
-    return Report(journal.current())
+    facts = journal.current()
+    facts.count_terms()
+    return Report(facts)

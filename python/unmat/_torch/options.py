@@ -18,6 +18,8 @@ slab_parts: int | None = None
 emulate_cuda = False
 #: Tests of the regions clear this, so that `rest="auto"` never waits for Inductor.
 may_choose_inductor = True
+#: Tests set this to "never" or "always", as the option of --unmat-stream.
+search: str | None = None
 
 #: What runs the ops that are in no region.
 Rest = Literal["auto", "inductor", "eager"]

@@ -50,6 +50,10 @@ def UnmatStream : Unmat_Pass<"unmat-stream", "::mlir::ModuleOp"> {
     5. under a `budget`, goes on until the workspace fits, or names the value in
        the way and the smallest budget that would do.
 
+    On a CPU, a reduction over all pairs of two long axes is marked `search` if
+    bounds on blocks of its operands may rule out terms. Its result is stored,
+    and one that reduces both axes is first cut in two.
+
     A stream in an `scf.for` or an `scf.while` that reads nothing of the loop's
     then moves before it, since its results are stored in either place.
 
@@ -58,7 +62,9 @@ def UnmatStream : Unmat_Pass<"unmat-stream", "::mlir::ModuleOp"> {
   let options = [
     Unmat_CpuOption, Unmat_BudgetOption,
     Option<"remarks", "remarks", "bool", "true",
-           "Say why each large intermediate that is stored had to be">
+           "Say why each large intermediate that is stored had to be">,
+    Option<"search", "search", "std::string", "\"auto\"",
+           "When to search sorted terms: `auto`, `never`, or for tests `always`">
   ];
   let dependentDialects = ["::mlir::unmat::UnmatDialect"];
 }

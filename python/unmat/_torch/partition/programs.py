@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from ..._binding import Device, Program
 from ..._errors import Error
+from .. import options
 from ..graph.nodes import tensors
 from ..importer import ImportedProgram
 from . import tf32
@@ -47,10 +48,15 @@ _programs = weakref.WeakValueDictionary()
 def make_program(
     imported: ImportedProgram, budget: int | None, strict: bool, target: Target = HOST
 ) -> Program:
-    key = imported.text, budget, strict, target
+    key = imported.text, budget, strict, target, options.search
     program = _programs.get(key)
     if program is None:
         program = _programs[key] = Program(
-            key[0], name="<graph>", budget=budget, strict=strict, **target._asdict()
+            key[0],
+            name="<graph>",
+            budget=budget,
+            strict=strict,
+            search=options.search,
+            **target._asdict(),
         )
     return program

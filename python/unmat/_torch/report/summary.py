@@ -168,6 +168,9 @@ def summarize(journal: Journal, peak: int) -> Iterator[str]:
             f" {sum(built) or 'none'} of them built later; the largest is {largest}"
         )
     yield from _still_built(_fold_built(journal), least)
+    if journal.terms:
+        share = journal.left_out / journal.terms
+        yield f"Not computed: {share:.2%} of the terms in kernels that may skip by their data"
     yield from _skipped(journal.skipped)
     yield from first_of("Fallback", journal.fallbacks)
 

@@ -1,0 +1,16 @@
+//===- Totals.h - A total over all pairs, as one of rows ------------------===//
+
+#ifndef UNMAT_LIB_TRANSFORMS_STREAM_TOTALS_H
+#define UNMAT_LIB_TRANSFORMS_STREAM_TOTALS_H
+
+#include "unmat/Planning/Search.h"
+
+namespace mlir::unmat {
+
+/// A search keeps one of its two axes. Where that lets it run, a reduction
+/// along both becomes one of each row, and one of those results.
+void splitTotals(Block &block, SearchMode mode, const Target &target);
+
+} // namespace mlir::unmat
+
+#endif // UNMAT_LIB_TRANSFORMS_STREAM_TOTALS_H
