@@ -30,6 +30,13 @@ def list_edges(mask: Tensor) -> Tensor:
     return _mark_edges(mask).nonzero()
 
 
+def list_columns(mask: Tensor, most: int) -> Tensor:
+    """The first `most` positions that each row of `mask` selects, and then its length."""
+    length = mask.shape[-1]
+    columns = torch.arange(length, dtype=torch.int32, device=mask.device)
+    return torch.where(mask.bool(), columns, length).topk(most, largest=False).values
+
+
 def count_values(x: Tensor, length: int) -> Tensor:
     """A `bincount` whose elements are known to be below `length`."""
     zeros = torch.zeros(length, dtype=torch.int64, device=x.device)

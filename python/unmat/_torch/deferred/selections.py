@@ -23,7 +23,7 @@ from torch import Tensor
 from ..partition.saved_copies import snapshot
 from ..rewrites.nonzero_writes import counted_nonzero
 from .calls import Call, Layout
-from .index_maps import IndexMap, count_edges, count_values, list_edges
+from .index_maps import IndexMap, count_edges, count_values, list_columns, list_edges
 from .operations import apply, has_small_sources, is_plain, read_now
 from .sites import Site
 from .tensor import alias_of, is_deferred
@@ -31,6 +31,9 @@ from .values import MIN_ELEMENTS
 
 #: A run of a mask is long if it has this many elements.
 _LONG_RUN = 64
+#: The lengths of a row whose selected elements a top-k may find, and the slots that it may have.
+_LONG_ROW = range(1 << 12, 1 << 31)
+_LEAST_SLOTS, _MOST_SLOTS = 16, 256
 #: Up to this many bins, each task of a scatter can have a copy of them all.
 _MOST_BINS = 1 << 16
 
@@ -49,25 +52,55 @@ def _read(function: Callable[..., Tensor], x: Tensor) -> Tensor:
     return result
 
 
-def _count(mask: Tensor, site: Site) -> int:
-    if not _has_data(site):
-        return int(site.options.observer.count_selected(Layout.of(mask)))
-    return int(_read(torch.count_nonzero, mask))
+class _Selection:
+    """Counts the elements that a mask selects, and finds them on demand.
+
+    A few in each long row are found by a top-k, for which the compiler can skip what it skips for
+    the count. Otherwise the host's `nonzero` takes the mask a slab at a time.
+    """
+
+    def __init__(self, mask: Tensor, site: Site) -> None:
+        self._mask = mask
+        #: The slots of such a top-k, or 0.
+        self._slots = 0
+        if not _has_data(site):
+            self.count = int(site.options.observer.count_selected(Layout.of(mask)))
+        elif is_deferred(mask) and mask.is_cpu and mask.dim() > 1 and mask.shape[-1] in _LONG_ROW:
+            (counts,) = read_now(torch.count_nonzero, (mask,), {"dim": -1})
+            self.count = int(counts.sum())
+            # Counts that differ a little share their code.
+            slots = max(1 << int(counts.max()).bit_length(), _LEAST_SLOTS)
+            if slots <= min(_MOST_SLOTS, mask.shape[-1] // 64):
+                self._slots = slots
+        else:
+            self.count = int(_read(torch.count_nonzero, mask))
+
+    def find(self) -> Tensor:
+        if self._slots:
+            (columns,) = read_now(list_columns, (self._mask, self._slots), {})
+            is_found = columns < self._mask.shape[-1]
+            # A full row may have lost some, if the two sweeps rounded differently.
+            if not is_found[..., -1].any():
+                positions = is_found.nonzero()
+                positions[:, -1] = columns[positions.unbind(1)]
+                return positions
+        return _read(torch.nonzero, self._mask)
 
 
-def _positions(mask: Tensor, count: int) -> Tensor:
+def _positions(mask: Tensor) -> Tensor:
     """They stay deferred if they would take more memory than a mask of one bit for each element."""
-    words = count * mask.dim()
+    selection = _Selection(mask, _site_of(mask))
+    words = selection.count * mask.dim()
     if words < MIN_ELEMENTS or 64 * words < mask.numel():
-        return _read(torch.nonzero, mask)
-    positions: Tensor = apply(counted_nonzero, (mask, count), {}, private=())
+        return selection.find()
+    positions: Tensor = apply(counted_nonzero, (mask, selection.count), {}, private=())
     return positions
 
 
 def _nonzero(mask: Tensor, *, as_tuple: bool = False) -> Any:
     if not is_deferred(mask) or not mask.dim():
         return NotImplemented
-    positions = _positions(mask, _count(mask, _site_of(mask)))
+    positions = _positions(mask)
     return positions.unbind(1) if as_tuple else positions
 
 
@@ -104,7 +137,8 @@ def _select(x: Tensor, index: Any) -> Any:
     if axis < 0 or x.shape[axis : axis + mask.dim()] != mask.shape:
         return NotImplemented
     site = _site_of(x, mask)
-    count = _count(mask, site)
+    selection = _Selection(mask, site)
+    count = selection.count
     is_alone = axis == 0 and all(part is ... or part == slice(None) for part in others)
     if is_alone and mask.device == x.device:
         mapped = _by_index_map(x, mask, count, site)
@@ -114,7 +148,7 @@ def _select(x: Tensor, index: Any) -> Any:
     needs_gradient = x.requires_grad and torch.is_grad_enabled()
     if is_alone and is_deferred(mask) and count >= MIN_ELEMENTS and not needs_gradient:
         return read_now(Tensor.__getitem__, (x, mask), {})[0]
-    columns = _read(torch.nonzero, mask).unbind(1)
+    columns = selection.find().unbind(1)
     return x[(*parts[:place], *columns, *parts[place + 1 :])]
 
 
