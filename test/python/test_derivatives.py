@@ -620,3 +620,202 @@ def test_a_sizeable_input_lives_only_as_long_as_in_eager():
         curvature(total)
     # Here a caller shows in time that the input will be needed.
     agree(penalty, lambda x: x.exp() * 3)
+
+
+def curvature_of(total, x):
+    """No caller of a compiled function shows that this will be asked for."""
+    return grad(grad(total, x, create_graph=True)[0].sum(), x)
+
+
+def test_a_sizeable_temporary_without_a_gradient_is_held_if_a_caller_shows_the_need():
+    def use(fn, x):
+        (slope,) = grad(fn(x, torch.ones_like(x)).sum(), x, create_graph=True)
+        return grad(slope.sum(), x)
+
+    agree(use, lambda x, shift: (x + shift).exp() * 2, points(1 << 16))
+
+
+def test_an_input_counts_by_the_memory_that_it_keeps_alive():
+    def use(fn, x):
+        return curvature_of(fn((x * 2).expand(1 << 16, 3)).sum(), x)
+
+    agree(use, lambda x: x.exp() * 2, points(1))
+    hidden = points(1 << 16) * 2
+    memory = weakref.ref(hidden.untyped_storage())
+    result = unmat.compile(lambda row: row.exp() * 2)(hidden[0])
+    del hidden
+    assert memory() is None and result.requires_grad
+
+
+def test_a_freed_input_that_was_written_through_data_is_not_computed_again():
+    def total_of(fn, x):
+        hidden = fn(x)
+        hidden.data.round_()
+        return fn(hidden).sum()
+
+    def fn(x):
+        return x.exp() * 0.5
+
+    x = points(1 << 16)
+    (slope,) = grad(total_of(unmat.compile(fn), x), x, create_graph=True)
+    torch.testing.assert_close(slope, grad(total_of(fn, x), x)[0])
+    with pytest.raises(RuntimeError, match="has been freed"):
+        grad(slope.sum(), x)
+
+
+def test_a_weight_that_is_frozen_only_while_the_gradient_is_taken():
+    def use(fn, x, weight):
+        total = fn(x, weight).sum()
+        weight.requires_grad_(False)
+        (slope,) = grad(total, x, create_graph=True)
+        assert not weight.requires_grad
+        return grad(slope.sum(), (x, weight.requires_grad_()))
+
+    agree(use, lambda x, weight: (x * weight.exp()).sin(), points(5), points(5))
+
+
+def test_a_custom_op_with_the_name_of_a_form_is_kept():
+    def pull_back(ctx, cotangent):
+        x, y = ctx.saved_tensors
+        return cotangent @ y, cotangent.T @ x
+
+    @torch.library.custom_op("derivatives::cdist", mutates_args=())
+    def product(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+        return x @ y.T
+
+    product.register_fake(lambda x, y: x @ y.T)
+    product.register_autograd(
+        pull_back, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
+    )
+    agree(second, lambda x, y: torch.ops.derivatives.cdist(x, y).sin(), points(5), points(5))
+
+
+def test_a_gradient_inside_a_call_without_gradients():
+    def fn(x):
+        constant = x.sin()
+        with torch.enable_grad():
+            return grad((constant * x**3).sum(), x, create_graph=True)[0]
+
+    agree(lambda fn, x: second(torch.no_grad()(fn), x), fn, points(5))
+
+
+@pytest.mark.parametrize("name", ["grad", "hessian"])
+def test_a_gradient_inside_under_a_transform(name):
+    def slope(x, y):
+        return grad((x * y).sin().sum(), x, create_graph=True)[0]
+
+    def use(fn, x):
+        return getattr(func, name)(lambda x: fn(x, x.sin()).square().sum())(x)
+
+    agree(use, slope, points(2).detach())
+
+
+def distances(x, y):
+    return (x[..., None, :] - y[..., None, :, :]).square().sum(-1).sqrt()
+
+
+def heads(x, y):
+    return torch.softmax(x @ y.mT / 2, -1) @ y
+
+
+@pytest.mark.parametrize(
+    ("op", "plain"),
+    [(torch.cdist, distances), (lambda x, y: F.scaled_dot_product_attention(x, y, y), heads)],
+)
+def test_several_views_of_the_result_of_a_form(op, plain):
+    def views_of(op):
+        def fn(x, y):
+            whole = op(x.view(2, 3, 4, 4), y.view(2, 3, 4, 4))
+            return whole, whole[1], whole.mT[0]
+
+        return fn
+
+    def use(fn, *args):
+        return second(lambda *own: sum(part.sin().sum() for part in fn(*own)), *args)
+
+    args = points(24, 4), points(24, 4)
+    torch.testing.assert_close(use(unmat.compile(views_of(op)), *args), use(views_of(plain), *args))
+
+
+def with_backward(backward):
+    """A function whose backward is `backward(cotangent, x)`."""
+
+    class Sine(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.save_for_backward(x)
+            return x.sin()
+
+        @staticmethod
+        def backward(ctx, cotangent):
+            return backward(cotangent, *ctx.saved_tensors)
+
+    return lambda x: Sine.apply(x * 2).exp()
+
+
+class Scale(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x, scale):
+        ctx.save_for_backward(x, scale)
+        return x * scale
+
+    @staticmethod
+    def backward(ctx, cotangent):
+        x, scale = ctx.saved_tensors
+        return cotangent * scale, cotangent * x
+
+
+def written_in_parts(g, x, start=torch.zeros_like):
+    result, mask = start(g), torch.zeros_like(x)
+    mask[:, 1] = 1
+    result[:2] = g[:2] * x[:2]
+    result[2:] += g[2:] * mask[2:]
+    return result
+
+
+def scaled_in_part(g, x):
+    result = x.cos()
+    result[:2].mul_(g[:2])
+    return result
+
+
+def masked_copy(g, x):
+    result = g.clone()
+    result[x < 1] = 0
+    result *= x.to(g)
+    return result
+
+
+LINEAR = {
+    "centred": lambda g, x: (g - g.mean(1, keepdim=True)) / (1 + x) / g.shape[0],
+    "selected": lambda g, x: torch.where(x > 1, g, 0) + g.masked_fill(x > 1, 0).double() * 2,
+    "moved": lambda g, x: torch.cat([g[1:], g.new_zeros(1, 3)]) @ (x.T @ x) + g.flip(0),
+    "aten": lambda g, x: torch.ops.aten.tanh_backward.default(g, x),
+    "nested": lambda g, x: Scale.apply(g, x.cos()),
+    "parts": written_in_parts,
+    "masked": masked_copy,
+}
+NONLINEAR = {
+    "square": lambda g, x: g * g,
+    "divisor": lambda g, x: g / g.mean(),
+    "filled": lambda g, x: g.masked_fill(x > 1, 1),
+    "normalised": lambda g, x: F.layer_norm(g, (3,)),
+    "truncated": lambda g, x: g.long().double(),
+    "constant": lambda g, x: x.cos(),
+    "nested": lambda g, x: Cube.apply(g),
+    "parts": lambda g, x: written_in_parts(g, x, torch.ones_like),
+    "view": scaled_in_part,
+}
+
+
+@pytest.mark.parametrize("name", LINEAR)
+def test_a_linear_backward_has_eager_s_second_derivative(name):
+    fn, x = with_backward(LINEAR[name]), points(5)
+    compiled = torch.compile(fn, backend="unmat", fullgraph=True)
+    torch.testing.assert_close(second(compiled, x), second(fn, x))
+
+
+@pytest.mark.parametrize("name", NONLINEAR)
+def test_a_backward_that_is_not_linear_is_refused(name):
+    with pytest.raises(RuntimeError, match="not linear"):
+        second(unmat.compile(with_backward(NONLINEAR[name])), points(5))

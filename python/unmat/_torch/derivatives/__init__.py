@@ -9,6 +9,7 @@ A derivative is compiled like any graph, so it can be differentiated in its turn
 forms          forms of the ops whose derivatives PyTorch cannot differentiate
 effects        what a graph does besides giving results
 noise          gives a second run of a graph the random numbers of the first
+linearity      whether a graph is linear in some of its inputs
 own_gradients  whether a hook or a custom backward has eager's second derivative
 transforms     the VJP, the JVP and the batched form of a function
 programs       a pure function that compiles itself, and has programs for its derivatives

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch._C import _functorch
 from torch.utils.weak import TensorWeakRef
 
 from ..graph.nodes import location_of
@@ -24,8 +25,9 @@ from .programs import is_transformed
 from .replay import Replay
 from .transforms import End, replaced
 
-#: An input of more bytes is not kept alive for a second derivative that may never be asked for.
+#: More memory than this is not kept alive for a second derivative that may never be asked for.
 _HELD_BYTES = 1 << 20
+_SAMPLED_BYTES = 128
 #: Whether the call is a derivative that will be differentiated. It then holds all its inputs.
 _is_derivative = contextvars.ContextVar("is_derivative", default=False)
 
@@ -36,6 +38,7 @@ class _Origin(NamedTuple):
     call: weakref.ref[_Call]
     position: int
     version: int
+    sample: Tensor
 
 
 _origins: weakref.WeakKeyDictionary[torch.UntypedStorage, _Origin] = weakref.WeakKeyDictionary()
@@ -44,6 +47,17 @@ _origins: weakref.WeakKeyDictionary[torch.UntypedStorage, _Origin] = weakref.Wea
 def _origin_of(x: Tensor) -> _Origin | None:
     origin = _origins.get(x.untyped_storage())
     return origin if origin and origin.version == x._version else None
+
+
+def _sample_of(x: Tensor) -> Tensor:
+    """Bytes from all over the memory of `x`, which show most writes that leave its version alone.
+
+    Writes through `.data`, NumPy or a collective are such. An odd step meets all parts of a number.
+    """
+    memory = x.untyped_storage()
+    step = (memory.nbytes() // _SAMPLED_BYTES - 1) | 1
+    view = torch.empty(0, dtype=torch.uint8, device=x.device)
+    return view.set_(memory, 0, (_SAMPLED_BYTES,), (step,)).clone()
 
 
 def _is_plain(x: Any) -> bool:
@@ -68,6 +82,15 @@ def _hollow_place_of(x: Tensor) -> Tensor:
     return stand_for(x, lambda: x.new_empty_strided(x.shape, [0] * x.dim()))
 
 
+def _thawed(leaf: Tensor) -> Tensor:
+    """An alias with the place that `leaf` had in autograd's graph before it was frozen."""
+    leaf.requires_grad = True
+    try:
+        return stand_for(leaf, leaf.detach)
+    finally:
+        leaf.requires_grad = False
+
+
 class _Borrowed:
     """Gives a tensor's values for as long as anything else, such as backward, keeps its memory."""
 
@@ -79,6 +102,11 @@ class _Borrowed:
         self._shell.data = self._shell.new_empty(0)
         #: The earlier call that can compute the memory again, if there is one.
         self.origin = _origin_of(x)
+        self._sample = _sample_of(x) if self.origin else None
+
+    def is_as_given(self) -> bool:
+        """Whether the memory still had the result of its origin when it was borrowed."""
+        return self.origin is not None and torch.equal(self._sample, self.origin.sample)
 
     def in_memory(self, memory: torch.UntypedStorage) -> Tensor:
         x = self._shell.detach()
@@ -91,18 +119,21 @@ class _Borrowed:
 
 
 def _is_worth_freeing(x: Any) -> bool:
-    """Whether `x` is sizeable, and its memory is all that there is to it."""
-    if not _is_plain(x) or x.nbytes <= _HELD_BYTES or (x.is_leaf and x.requires_grad):
+    """Whether `x` keeps sizeable memory alive, and that memory is all that there is to it."""
+    if not _is_plain(x) or (x.is_leaf and x.requires_grad):
+        return False
+    is_wrapper = _functorch.is_functorch_wrapped_tensor(x) or not torch._C._has_storage(x)
+    if is_wrapper or x.untyped_storage().nbytes() <= _HELD_BYTES:
         return False
     is_lazy = x.is_conj() or x.is_neg() or x.is_quantized or x.is_inference()
     return not is_lazy and not is_transformed([x])
 
 
 def _may_be_borrowed(x: Tensor) -> bool:
-    """Nothing can give back what eager code has computed, so that is held if it may be needed."""
+    """Only a compiled call can give its result again, so all else is held if it may be needed."""
     if not _is_worth_freeing(x) or _is_derivative.get():
         return False
-    return x.is_leaf or _origin_of(x) is not None or not expects_second_derivative()
+    return _origin_of(x) is not None or not expects_second_derivative()
 
 
 class _NoReplayError(Exception):
@@ -148,7 +179,7 @@ class _Call:
         makers = {}
         for position, kept in enumerate(self._values):
             if isinstance(kept, (TensorWeakRef, _Borrowed)) and kept() is None:
-                origin = kept.origin if isinstance(kept, _Borrowed) else None
+                origin = kept.origin if isinstance(kept, _Borrowed) and kept.is_as_given() else None
                 maker = origin.call() if origin else None
                 if maker is None:
                     raise _NoReplayError(
@@ -205,6 +236,9 @@ class _Call:
         for position, place in self.places.items():
             if not inputs[position].requires_grad:
                 inputs[position] = stand_for(place, inputs[position].detach)
+        for position in replay.variables:
+            if not inputs[position].requires_grad:
+                inputs[position] = _thawed(inputs[position])
         return inputs + draws
 
     def pull_back(self, node: Any, cotangents: Sequence[Any]) -> tuple[Tensor | None, ...]:
@@ -326,9 +360,9 @@ def differentiable_again(compiled: Callable[..., Any], replay: Replay) -> Callab
             elif isinstance(x, Tensor) and x._is_view() and x._base.grad_fn is node:
                 call.ends.setdefault(x._base.output_nr, End(position, is_base=True))
             # A view of an input keeps the origin of that input.
-            if _is_worth_freeing(x):
-                origin = _Origin(weakref.ref(call), position, x._version)
-                _origins.setdefault(x.untyped_storage(), origin)
+            if _is_worth_freeing(x) and x.untyped_storage() not in _origins:
+                origin = _Origin(weakref.ref(call), position, x._version, _sample_of(x))
+                _origins[x.untyped_storage()] = origin
         _take_over(node._forward_cls)
         node.unmat_call = call
         return results

@@ -29,7 +29,7 @@ def is_statistic(node: fx.Node) -> bool:
     return bool(node.users) and all(_is_statistic_of(user, node) for user in node.users)
 
 
-def _memory_of(tensor: Tensor) -> int:
+def memory_of(tensor: Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
@@ -41,10 +41,10 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
         fakes = FakeTensorMode(allow_non_fake_inputs=True, shape_env=ShapeEnv())
         with temporarily_clear_interpreter_stack(), fakes:
             own = [_stand_in(x) if isinstance(x, Tensor) else x for x in inputs]
-            self._inputs = {_memory_of(x) for x in own if isinstance(x, Tensor)}
+            self._inputs = {memory_of(x) for x in own if isinstance(x, Tensor)}
             with self:
                 results = function(*own)
-        memories = [_memory_of(x) for x in results if isinstance(x, Tensor)]
+        memories = [memory_of(x) for x in results if isinstance(x, Tensor)]
         #: Whether every result is a tensor that shares memory with no input or other result.
         self.has_fresh_results = len(set(memories) - self._inputs) == len(results)
 
@@ -56,7 +56,7 @@ class Effects(TorchDispatchMode):  # type: ignore[misc]
         if given.get("training"):  # The schemas of batch normalisation leave these out.
             written += ["running_mean", "running_var"]
         for tensor in tree_leaves([given.get(name) for name in written]):
-            self.writes_input |= tensor is not None and _memory_of(tensor) in self._inputs
+            self.writes_input |= tensor is not None and memory_of(tensor) in self._inputs
         return op(*args, **(kwargs or {}))
 
 

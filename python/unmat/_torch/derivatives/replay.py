@@ -11,7 +11,7 @@ from torch import Tensor, fx
 from torch._dispatch.python import enable_python_dispatcher
 
 from ..._errors import BudgetError
-from ..capture.data_dependent.rewriting import example, name_of
+from ..capture.data_dependent.rewriting import example
 from ..deferred.calls import State
 from ..graph.nodes import Symbols, location_of
 from ..importer import source_line
@@ -19,7 +19,7 @@ from ..options import Options
 from ..runtime.fallback import Fallback
 from ..runtime.warning import warn
 from .effects import Effects, is_statistic
-from .forms import copy_of, drop_unused, shift_levels, take_floats, with_forms
+from .forms import copy_of, drop_unused, own_name_of, shift_levels, take_floats, with_forms
 from .noise import Noise, Redrawing
 from .own_gradients import obstacle_in
 from .programs import Program, is_transformed
@@ -52,11 +52,11 @@ class Replay:
         self.noise = Noise(fx.Graph(), hashes_sizeable=False)
         #: The positions of the inputs that a second run may take with any values.
         self.statistics = [position for position, node in enumerate(inputs) if is_statistic(node)]
-        self._tracked = [
-            position
-            for position, node in enumerate(inputs if takes_gradients(self._graph) else ())
-            if getattr(example(node), "requires_grad", False)
+        #: The positions of the inputs that need a gradient at the time of a call.
+        self.variables = [
+            n for n, x in enumerate(self._examples) if getattr(x, "requires_grad", False)
         ]
+        self._tracked = self.variables if takes_gradients(self._graph) else []
         ops = (node for node in self._graph.nodes if node.op != "placeholder" and source_line(node))
         self.where = next(ops, self._graph.output_node())
         self._effects: Effects | None = None
@@ -94,11 +94,12 @@ class Replay:
         return {fake.node.expr: x for fake, x in pairs if isinstance(fake, torch.SymInt)}
 
     def _run_graph(self, inputs: Sequence[Any]) -> Sequence[Any]:
-        own = self.with_spare_statistics(inputs)
-        with self.state.applied():
-            if self._tracked:
-                return tracked(self._edited[0], self._tracked, own)
-            return tuple(self._edited[0](*own))
+        def run(*own: Any) -> Sequence[Any]:
+            with self.state.applied():
+                return tuple(self._edited[0](*own))
+
+        spared = self.with_spare_statistics(inputs)
+        return tracked(run, self._tracked, spared) if self._tracked else run(*spared)
 
     def _run(self, *arguments: Any) -> Sequence[Any]:
         inputs, draws = arguments[: len(self._examples)], arguments[len(self._examples) :]
@@ -116,21 +117,22 @@ class Replay:
         return Program(self._run, self._given, self._fallback, self.where)
 
     @functools.cached_property
+    def _names(self) -> set[str]:
+        return {own_name_of(node) for _, node in _nodes_of(self._module, self._graph)}
+
+    @functools.cached_property
     def _obstacle_in_graph(self) -> str | None:
         for module, node in _nodes_of(self._module, self._graph):
             if obstacle := obstacle_in(module, node):
                 return obstacle
-            if name_of(node) == "_make_dual" and not self._opens_dual_level():
-                return "it makes dual tensors"
-        return None
+        return "it makes dual tensors" if self._makes_duals_for_caller() else None
 
     @functools.cached_property
     def obstacle_to_transforms(self) -> str | None:
         """Why the graph has derivatives in reverse mode alone."""
-        names = {name_of(node) for _, node in _nodes_of(self._module, self._graph)}
-        if "autograd_function_apply" in names:
+        if "autograd_function_apply" in self._names:
             return "it calls a custom autograd.Function"
-        return "it puts a hook on a tensor" if "register_hook" in names else None
+        return "it puts a hook on a tensor" if "register_hook" in self._names else None
 
     def obstacle(self, inputs: Sequence[Any]) -> str | None:
         """Why a second run would not have the same results and derivatives.
@@ -148,8 +150,8 @@ class Replay:
             return "it draws random numbers"
         return "it overwrites an input" if self._effects.writes_input else None
 
-    def _opens_dual_level(self) -> bool:
-        return any(name_of(node) == "_enter_dual_level" for node in self._graph.nodes)
+    def _makes_duals_for_caller(self) -> bool:
+        return "_make_dual" in self._names and "_enter_dual_level" not in self._names
 
     def pull_back(
         self, inputs: Sequence[Any], wanted: Sequence[int], cotangents: dict[End, Tensor]
@@ -192,7 +194,7 @@ class Replay:
 
     def wrap(self, compiled: Callable[..., Any], eager: Callable[..., Any]) -> Callable[..., Any]:
         """Wraps `compiled`, which would drop tangents."""
-        transformed, nodes = self.transformed(eager), self._graph.nodes
-        if any(name_of(node) == "_make_dual" for node in nodes) and not self._opens_dual_level():
+        transformed = self.transformed(eager)
+        if self._makes_duals_for_caller():
             return transformed
         return lambda *inputs: (transformed if is_transformed(inputs) else compiled)(*inputs)

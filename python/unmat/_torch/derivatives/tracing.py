@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor, autograd, fx
-from torch._C._functorch import is_gradtrackingtensor
+from torch._C._functorch import TransformType, get_interpreter_stack, is_gradtrackingtensor
 from torch._dynamo import config, exc
 from torch._dynamo.guards import GuardBuilder, install_guard
 from torch._dynamo.source import AttrSource
@@ -43,8 +43,12 @@ def trace_derivatives(is_tracing_for_unmat: Callable[[], bool]) -> None:
     handle_grad, make_fake = handlers[autograd.grad], builder.wrap_to_fake_tensor_and_record
 
     def trace_grad(*args: Any, **kwargs: Any) -> Any:
-        """Only for this call, since the setting would also put `Tensor.backward` in the graph."""
-        with config.patch(trace_autograd_ops=True):
+        """Only for this call, since the setting would also put `Tensor.backward` in the graph.
+
+        Dynamo fails on the tensors of a derivative of `torch.func`, so there the graph breaks.
+        """
+        kinds = {transform.key() for transform in get_interpreter_stack() or ()}
+        with config.patch(trace_autograd_ops=kinds <= {TransformType.Vmap}):
             return handle_grad(*args, **kwargs)
 
     def wrap_primal(*args: Any, **kwargs: Any) -> Any:

@@ -25,7 +25,7 @@ class End(NamedTuple):
 
     def of(self, results: Sequence[Any]) -> Tensor:
         result = results[self.position]
-        return result._base if self.is_base else result
+        return result._base if self.is_base and result._is_view() else result
 
 
 def replaced(items: Sequence[Any], positions: Sequence[int], new: Sequence[Any]) -> list[Any]:
@@ -47,6 +47,11 @@ def tracked(function: Function, positions: Sequence[int], inputs: Sequence[Any])
         return tuple(call(*own)[1])
 
 
+def _shaped_as(end: Tensor, cotangent: Tensor) -> Tensor:
+    """An op and its form may give one result as views of two bases that differ by a reshape."""
+    return cotangent if cotangent.shape == end.shape else cotangent.reshape(end.shape)
+
+
 def vjp(function: Function, wanted: Sequence[int], ends: Sequence[End]) -> Function:
     """From the inputs and a cotangent for each end, the gradients of the `wanted` inputs."""
 
@@ -54,7 +59,7 @@ def vjp(function: Function, wanted: Sequence[int], ends: Sequence[End]) -> Funct
         inputs, cotangents = arguments[: -len(ends)], arguments[-len(ends) :]
         results, sources = function(*inputs), [inputs[position] for position in wanted]
         pairs = zip((end.of(results) for end in ends), cotangents, strict=True)
-        live = [(result, cotangent) for result, cotangent in pairs if result.requires_grad]
+        live = [(end, _shaped_as(end, seed)) for end, seed in pairs if end.requires_grad]
         found = [None] * len(sources)
         if live:
             roots, seeds = zip(*live, strict=True)
