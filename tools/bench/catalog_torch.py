@@ -44,6 +44,30 @@ SWEEPS = {
     "rows": ("exp(A @ B) @ C", "rows"),
 }
 
+#: Of each program in specialists.py: its points or tokens, and its specialist.
+SPECIALISTS = {
+    "neighbours_3d": (200_000, "SciPy's KDTree"),
+    "neighbour_counts": (200_000, "SciPy's KDTree"),
+    "chamfer_train": (100_000, "SciPy's KDTree"),
+    "hausdorff": (200_000, "SciPy's early break"),
+    "cutoff_potential_train": (44**3, "a neighbour list"),
+    "narrow_density": (150_000, "a neighbour list"),
+    "area_under_curve": (200_000, "sorting"),
+    "cox_likelihood_train": (100_000, "sorting"),
+    "packed_documents_train": (16384, "a fused call for each document"),
+    "dense_retrieval": (200_000, "FAISS"),
+}
+#: The rest of that group, which its summary leaves out.
+BESIDE_SPECIALISTS = {
+    "rank_correlation": (150_000, "SciPy's merge sort"),
+    "window_mask": (8192, "FlexAttention"),
+    "document_mask": (8192, "FlexAttention"),
+    "padding_mask": (8192, "FlexAttention"),
+    "uniform_neighbours_100k": (10**5, "SciPy's KDTree"),
+    "uniform_neighbours_1m": (10**6, "SciPy's KDTree"),
+    "uniform_neighbours_10m": (10**7, "SciPy's KDTree"),
+}
+
 
 def core(few_rows: bool) -> Iterator[Benchmark]:
     for name, (usual, few, each, fixed) in CORE.items():
@@ -126,6 +150,24 @@ def field() -> Iterator[Benchmark]:
         )
 
 
+def specialists(small: bool) -> Iterator[Benchmark]:
+    for name, (usual, _) in (SPECIALISTS | BESIDE_SPECIALISTS).items():
+        n = 8**3 if small else usual
+        is_uniform = name.startswith("uniform_neighbours")
+        yield Benchmark(
+            name,
+            "specialists",
+            "uniform_neighbours" if is_uniform else name,
+            None,
+            peers=("expert",) if n < 10**7 else (),  # There the tree would take minutes in all.
+            on_request=("expert",),
+            sizes={"n": n},
+            by_rows=is_uniform,
+            series="specialists",
+            point=n,
+        )
+
+
 def torch_benchmarks(small: bool = False) -> list[Benchmark]:
     base = list(core(small))
     training = [
@@ -134,4 +176,4 @@ def torch_benchmarks(small: bool = False) -> list[Benchmark]:
         if b.name.endswith("_train")
     ]
     scaling = [replace(b, group="scaling", peers=("one_thread",), series="scaling") for b in base]
-    return [*base, *training, *scaling, *sweeps(small), *field()]
+    return [*base, *training, *scaling, *sweeps(small), *field(), *specialists(small)]

@@ -1,11 +1,12 @@
-"""The README's chart of the core workloads, and the plot of the sweeps."""
+"""The README's charts of the core workloads and the specialists, and the plot of the sweeps."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 import report
-from catalog_torch import SWEEPS
+from catalog_torch import BESIDE_SPECIALISTS, SPECIALISTS, SWEEPS
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, FuncFormatter
@@ -33,14 +34,14 @@ STYLE = {
 }
 
 
-def draw_speeds(axes: Any, rows: Rows) -> None:
+def draw_speeds(axes: Any, rows: Rows, peer_name: Callable[[Row], str]) -> None:
     speeds = [speed(row) for row in rows.values()]
     for place, (row, value) in enumerate(zip(rows.values(), speeds, strict=True)):
         if value is None:
             text = report.time_or_failure(row["unmat"]) if row["unmat"].failure else "no peer"
         else:
             axes.barh(place, value - 1, 0.68, left=1, color=BLUE if value >= 1 else RED)
-            text = f"{report.times(value)}  {PEER_STYLES[report.against(row)][0]}"
+            text = f"{report.times(value)}  {peer_name(row)}"
         end = max(value or 1, 1), place
         axes.annotate(text, end, (4, 0), textcoords="offset points", va="center", fontsize=8)
     low, high = min(1, *filter(None, speeds)), max(2, *filter(None, speeds))
@@ -49,7 +50,6 @@ def draw_speeds(axes: Any, rows: Rows) -> None:
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}×"))
     axes.axvline(1, color=INK, linewidth=0.8)
     axes.spines["left"].set_visible(False)
-    axes.set_title("Speed against the fastest alternative")
 
 
 def draw_memory(axes: Any, rows: Rows) -> None:
@@ -73,7 +73,8 @@ def core_chart(rows: Rows, machine: Machine) -> Any:
     rows = dict(sorted(rows.items(), key=lambda item: speed(item[1]) or 0))
     figure = Figure(figsize=(8.6, 1.6 + 0.24 * len(rows)), layout="constrained")
     left, right = figure.subplots(1, 2, sharey=True, width_ratios=(5, 3))
-    draw_speeds(left, rows)
+    draw_speeds(left, rows, lambda row: PEER_STYLES[report.against(row)][0])
+    left.set_title("Speed against the fastest alternative")
     draw_memory(right, rows)
     left.set_yticks(range(len(rows)), list(rows))
     left.set_ylim(-0.6, len(rows) - 0.4)
@@ -81,6 +82,32 @@ def core_chart(rows: Rows, machine: Machine) -> Any:
         axes.tick_params(axis="y", length=0)
     mean = report.times(mean_speed(rows))
     title = f"Plain PyTorch under unmat: {mean} the speed of the best alternative (geometric mean)"
+    figure.suptitle(title, x=0.01, ha="left", weight="bold", fontsize=11)
+    figure.supxlabel(report.hardware(machine), x=0.01, ha="left", fontsize=8, color=INK)
+    return figure
+
+
+def specialists_chart(rows: Rows, machine: Machine) -> Any:
+    """The programs that count are sorted by speed, above the rest."""
+    programs = SPECIALISTS | BESIDE_SPECIALISTS
+    rows = {name: row for name, row in rows.items() if {"unmat", "expert"} <= set(row)}
+    counted = {name: row for name, row in rows.items() if name in SPECIALISTS}
+    rest = [name for name in reversed(BESIDE_SPECIALISTS) if name in rows]
+    names = rest + sorted(counted, key=lambda name: speed(rows[name]) or 0)
+    figure = Figure(figsize=(8.6, 1.2 + 0.24 * len(names)), layout="constrained")
+    axes = figure.subplots()
+    ordered = {name: rows[name] for name in names}
+    draw_speeds(axes, ordered, lambda row: programs[row["expert"].benchmark][1])
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(-0.6, len(names) - 0.4)
+    axes.tick_params(axis="y", length=0)
+    title = "Plain PyTorch under unmat: its speed against the specialist"
+    if mean := mean_speed(counted):
+        title += f", {report.times(mean)} in the geometric mean"
+    if counted and rest:
+        edge, where = len(rest) - 0.5, axes.get_yaxis_transform()
+        axes.axhline(edge, color=GREY, linewidth=0.8)
+        axes.text(1, edge - 0.2, "not in the mean", transform=where, ha="right", va="top", c=INK)
     figure.suptitle(title, x=0.01, ha="left", weight="bold", fontsize=11)
     figure.supxlabel(report.hardware(machine), x=0.01, ha="left", fontsize=8, color=INK)
     return figure
@@ -129,7 +156,8 @@ def sweeps_chart(rows: Rows, machine: Machine) -> Any:
 def draw(results: Results, folder: Path, suffix: str) -> list[Path]:
     """Draws what the results allow, and returns the files."""
     written = []
-    for group, chart in (("core", core_chart), ("sweeps", sweeps_chart)):
+    charts = {"core": core_chart, "sweeps": sweeps_chart, "specialists": specialists_chart}
+    for group, chart in charts.items():
         rows = results.groups.get(group, {})
         if mean_speed(rows) is None:
             continue

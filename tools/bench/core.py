@@ -21,6 +21,7 @@ class Workload:
     expert: Callable[..., Tensor]
     args: tuple[Tensor, ...]
     train: bool = False
+    reference: Callable[..., Tensor] | None = None  # if the expert's form has no float64
 
 
 Factory = TypeVar("Factory", bound=Callable[..., Workload])

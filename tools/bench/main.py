@@ -58,7 +58,9 @@ def make_parser() -> argparse.ArgumentParser:
         .add_argument
     )
     add("--list", action="store_true", help="show the benchmarks and their engines")
-    add("--tables", action="store_true", help="print the manual's tables from the results")
+    page = ROOT / "docs/reference/results.md"
+    tables_help = "print the results' tables, and fill the page's marked places with them"
+    add("--tables", type=Path, nargs="?", const=page, metavar="PAGE", help=tables_help)
     images = ROOT / "docs/images"
     add("--charts", type=Path, nargs="?", const=images, metavar="FOLDER", help="draw the results")
     add("--tasks", action="store_true", help="print how many tasks the core workloads' plans have")
@@ -126,7 +128,8 @@ def run_all(plan: Plan, settings: Settings, rounds: int, results: Results, outpu
         print(f"\n{report.MARKS_LEGEND}")
     for group in dict.fromkeys(cell.group for cell in cells):
         rows = {c.benchmark: results.groups[group][c.benchmark] for c in cells if c.group == group}
-        if verdict := report.verdict(rows):
+        summarise = report.specialists_verdict if group == "specialists" else report.verdict
+        if verdict := summarise(rows):
             print(f"\n{group}: {verdict}")
     # A peer that runs out of memory or time is a finding, not a fault.
     failed = [c for c in cells if c.failure and (c.engine in OWN_ENGINES or not c.ran_out)]
@@ -199,12 +202,15 @@ def main() -> None:
         sys.path.insert(0, str(ROOT / "python"))
         print(load("tasks", "torch").write([benchmark.name for benchmark in benchmarks]))
     elif options.tables:
-        print(tables.write(Results.load(results_path(options))))
+        results = Results.load(results_path(options))
+        print(tables.write(results))
+        if not results.machine.small:
+            tables.update(results, options.tables)
     elif options.charts:
         results, suffix = Results.load(results_path(options)), "png" if options.png else "svg"
         written = load("charts", "matplotlib").draw(results, options.charts, suffix)
         if not written:
-            sys.exit("error: the results have no core workload or sweep with both unmat and a peer")
+            sys.exit("error: the results have no charted benchmark with both unmat and a peer")
         print(*written, sep="\n")
     elif not run(benchmarks, options):
         sys.exit(1)
@@ -215,7 +221,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         main()
-    except (CellError, OSError) as error:
+    except (CellError, OSError, ModuleNotFoundError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -5,7 +5,7 @@ import numpy as np
 import torch
 import variants
 from catalog import Benchmark
-from inputs import Inputs, distance
+from inputs import TOLERANCE, Inputs, distance
 from peers_torch import step
 
 SAMPLED_ROWS = 256
@@ -21,13 +21,15 @@ def prepare(benchmark: Benchmark, inputs: Inputs) -> None:
         rows = np.unique(np.linspace(0, len(wide[0]) - 1, SAMPLED_ROWS).astype(np.int64))
         wide[0] = wide[0][torch.from_numpy(rows)]
     arrays = [argument.numpy() for argument in arguments]
-    wanted = [result.numpy() for result in step(work.expert, wide, work.train)()]
+    wanted = [result.numpy() for result in step(work.reference or work.expert, wide, work.train)()]
     tolerances = None
     if benchmark.group == "field":
         # As in their tests. Some are ill-conditioned, and then eager's own error sets the bar.
         eager = step(work.plain, arguments, work.train)()
         errors = [distance(e.numpy(), w, True) for e, w in zip(eager, wanted, strict=True)]
         tolerances = [max(FIELD_TOLERANCE, 4 * error) for error in errors]
+    elif benchmark.group == "specialists" and work.train:
+        tolerances = [TOLERANCE] * len(wanted)  # Forces cancel, though no position is negative.
     inputs.write(benchmark, arrays, wanted, rows, tolerances)
 
 

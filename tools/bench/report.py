@@ -1,5 +1,6 @@
 """How figures are written, and the table with a line for each cell."""
 
+from catalog_torch import SPECIALISTS
 from results import Cell, Machine, Row, fastest_peer, mean_speed, speed
 
 COLUMNS = {
@@ -84,6 +85,21 @@ def verdict(rows: dict[str, Row]) -> str:
     text = (
         f"Against the fastest alternative, the geometric mean of {len(rows) - len(missing)}"
         f" is {times(mean)}. unmat is slower on {', '.join(slower) or 'none'}."
+    )
+    return text + (f" There is no comparison for {', '.join(missing)}." if missing else "")
+
+
+def specialists_verdict(rows: dict[str, Row]) -> str:
+    """unmat against the specialists, over the programs that count."""
+    counted = {name: rows[name] for name in SPECIALISTS if name in rows}
+    speeds = {name: value for name, row in counted.items() if (value := speed(row))}
+    if not speeds:
+        return ""
+    least = min(speeds, key=speeds.__getitem__)
+    missing = [f"`{name}`" for name in counted if name not in speeds]
+    text = (
+        f"The geometric mean of {len(speeds)} is {times(mean_speed(counted))},"
+        f" and the least is {times(speeds[least])} (`{least}`)."
     )
     return text + (f" There is no comparison for {', '.join(missing)}." if missing else "")
 

@@ -35,7 +35,8 @@ class Machine:
         if "cpu family" in fields:
             processor += f" (family {fields['cpu family']}, model {fields['model']})"
         installed = {d.name.lower(): d.version for d in importlib.metadata.distributions()}
-        versions = {name: installed.get(name) for name in ("numpy", "torch", "jax", "pykeops")}
+        packages = "numpy", "torch", "jax", "pykeops", "scipy", "faiss-cpu"
+        versions = {name: installed.get(name) for name in packages}
         return Machine(processor, settings.cpu, settings.threads, versions, small)
 
     def raise_limits(self, peak_flops: float, bandwidths: list[tuple[int, float]]) -> None:

@@ -1,9 +1,11 @@
 """The manual's tables, in Markdown, from a results file."""
 
+import re
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import report
-from catalog_torch import ALTERNATIVES, CORE, SWEEPS
+from catalog_torch import ALTERNATIVES, BESIDE_SPECIALISTS, CORE, SPECIALISTS, SWEEPS
 from report import duration, markdown, size, time_or_failure, times
 from results import Cell, Machine, Results, Row, fastest_peer, speed
 
@@ -96,18 +98,65 @@ def sweeps(rows: Rows, machine: Machine) -> Iterator[str]:
     yield markdown(["Sweep", "Least speed", "Greatest speed", "Slower at"], lines)
 
 
+def specialists(rows: Rows, machine: Machine) -> Iterator[str]:
+    def part(programs: dict[str, tuple[int, str]]) -> str:
+        columns: Columns = {
+            "n": lambda row: f"{next(iter(row.values())).point:,}",
+            "unmat": of("unmat", time_or_failure),
+            "Specialist": of("expert", time_or_failure),
+            "Speed": lambda row: times(speed(row)),
+            "Against": of("expert", lambda cell: programs[cell.benchmark][1]),
+            "unmat, extra": of("unmat", extra),
+        }
+        return table({name: rows[name] for name in programs if name in rows}, columns)
+
+    yield report.specialists_verdict(rows)
+    yield part(SPECIALISTS)
+    yield "The mean and the least leave these out:"
+    yield part(BESIDE_SPECIALISTS)
+
+
 def every_cell(rows: Rows, machine: Machine) -> Iterator[str]:
     lines = [report.table_line(row, engine, machine) for row in rows.values() for engine in row]
     yield "\n".join([report.heading(), *lines])
 
 
-def write(results: Results) -> str:
-    machine = results.machine
+def setting(machine: Machine) -> str:
     versions = ", ".join(f"{name} {number}" for name, number in machine.versions.items() if number)
-    parts = [f"{report.hardware(machine)}. With {versions}."]
-    layouts = {"core": core, "field": field, "scaling": scaling, "sweeps": sweeps}
-    for group, rows in results.groups.items():
-        dates = [cell.date for row in rows.values() for cell in row.values()]
-        parts += [f"### {group}", f"`./dev bench {group}`, from {min(dates)} to {max(dates)} UTC."]
-        parts += layouts.get(group, every_cell)(rows, machine)
+    return f"{report.hardware(machine)}. With {versions}."
+
+
+def section(results: Results, group: str) -> str:
+    layouts = {
+        "core": core,
+        "field": field,
+        "scaling": scaling,
+        "sweeps": sweeps,
+        "specialists": specialists,
+    }
+    rows = results.groups[group]
+    dates = [cell.date for row in rows.values() for cell in row.values()]
+    parts = [f"`./dev bench {group}`, from {min(dates)} to {max(dates)} UTC."]
+    parts += layouts.get(group, every_cell)(rows, results.machine)
     return "\n\n".join(filter(None, parts))
+
+
+def write(results: Results) -> str:
+    sections = [f"### {group}\n\n{section(results, group)}" for group in results.groups]
+    return "\n\n".join([setting(results.machine), *sections])
+
+
+def update(results: Results, page: Path) -> None:
+    """Fills the page's places for the measured groups. A place is the text between
+    `<!-- bench GROUP -->` and `<!-- end -->`."""
+
+    def fill(place: re.Match[str]) -> str:
+        if place[1] not in results.groups:
+            return place[0]
+        text = f"{setting(results.machine)}\n\n{section(results, place[1])}"
+        return f"<!-- bench {place[1]} -->\n\n{text}\n\n<!-- end -->"
+
+    before = page.read_text()
+    after = re.sub(r"<!-- bench (\w+) -->.*?<!-- end -->", fill, before, flags=re.DOTALL)
+    if after != before:
+        page.write_text(after)

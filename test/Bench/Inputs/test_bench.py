@@ -90,6 +90,24 @@ def test_tables_from_a_stored_file(tmp_path):
     assert "k 1 to 8 | 0.33× | 5.00× | 1 (by 2.00 s, keops) |" in text
 
 
+def test_the_specialists_fill_their_place_in_the_page(tmp_path):
+    seconds = {"hausdorff": 2, "chamfer_train": 8, "rank_correlation": 0.1, "window_mask": 50}
+    cells = {(f"specialists/{name}", "expert"): (value, 0) for name, value in seconds.items()}
+    cells |= {(f"specialists/{name}", "unmat"): (1, 0) for name in seconds}
+    cells["specialists/narrow_density", "unmat"] = 1, np.inf
+    cells["specialists/narrow_density", "expert"] = 100, 0
+    page = tmp_path / "results.md"
+    other = "\n<!-- bench core -->kept<!-- end -->\n"
+    page.write_text(f"Before\n<!-- bench specialists -->\nstale\n<!-- end -->{other}")
+    tables.update(results_of(cells), page)
+    text = page.read_text()
+    assert text.startswith("Before\n<!-- bench specialists -->\n\nTest, --cpu native")
+    assert text.endswith(other) and "stale" not in text
+    assert "of 2 is 4.00×, and the least is 2.00× (`hausdorff`)." in text
+    assert "no comparison for `narrow_density`" in text
+    assert "| `rank_correlation` | 150,000 | 1.00 s | 100 ms | 0.10× | SciPy's merge sort |" in text
+
+
 def run_rounds(monkeypatch, script):
     """`script` has each engine's seconds and error in each round, and must be used up."""
 
