@@ -14,7 +14,7 @@ except ModuleNotFoundError as error:
     raise ImportError('unmat.jax needs JAX: pip install "unmat[jax]"') from error
 
 from ._errors import InputError
-from ._jax import lowering, transforms
+from ._jax import interpreters, lowering, transforms
 from ._jax.explain import Explanation
 from ._jax.jaxprs import flatten
 from ._jax.options import Options
@@ -24,6 +24,7 @@ __all__ = ["explain", "jit"]
 
 lowering.register()
 transforms.register()
+interpreters.register()
 
 
 def _default_platform() -> str:

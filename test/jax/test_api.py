@@ -94,6 +94,31 @@ def test_a_value_that_a_region_stores_gets_a_warning():
     assert caught[0].filename == __file__
 
 
+def test_a_large_value_that_xla_generates_gets_a_warning():
+    def dropout(a, b):
+        kept = jax.random.bernoulli(jax.random.key(0), 0.9, (len(a), b.shape[1]))
+        return (kept * jnp.exp(a @ b)).sum(1)
+
+    with pytest.warns(RuntimeWarning, match="because XLA runs random_bits") as caught:
+        unmat.jax.jit(dropout).lower(*abstract((30000, 3), (3, 30000)))
+    line = dropout.__code__.co_firstlineno + 1
+    assert (caught[0].filename, caught[0].lineno) == (__file__, line)
+
+
+def test_an_exported_function_has_no_region():
+    arguments = small()
+    with pytest.warns(unmat.FallbackWarning, match="exported"):
+        exported = jax.export.export(unmat.jax.jit(exp_matmul))(*arguments)
+    assert_close(exported.call(*arguments), exp_matmul(*arguments))
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jax.value_and_grad])
+def test_debug_nans_names_the_primitive(transform):
+    function = transform(unmat.jax.jit(lambda *xs: jnp.log(-exp_matmul(*xs).sum())))
+    with jax.debug_nans(True), pytest.raises(FloatingPointError, match="encountered in log"):
+        function(*small())
+
+
 def test_a_diagonal_is_never_built():
     explanation = unmat.explain(lambda x, v: x @ jnp.diag(v), *abstract((8, 4096), (4096,)))
     assert re.search(r"4096x4096xf32.*\n.*\n +never built", repr(explanation))

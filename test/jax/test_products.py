@@ -75,3 +75,18 @@ def test_one_hot_rows_have_no_gradient(width):
     _, of_queries, of_keys, _ = unmat.jax.jit(attention_step)(2000 * keys, keys, values, seed)
     np.testing.assert_array_equal(of_queries, 0)
     np.testing.assert_array_equal(of_keys, 0)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [("bool", "float32"), ("int32", "float32"), ("bool", "int32"), ("float32", "complex64")],
+)
+def test_a_product_of_different_kinds_streams(left, right):
+    def function(x, values):
+        counts = jnp.floor(3 * jnp.abs(x[:, None] - x)).astype(left)
+        return counts @ values, values.T @ counts
+
+    x, parts = uniform((1500,), (1500, 2))
+    values = (9 * parts).astype(right) * (1 + 2j if right == "complex64" else 1)
+    got = run_streamed(unmat.jax.jit(function), x, values, limit=1500**2)
+    assert_close(got, jax.jit(function)(x, values))

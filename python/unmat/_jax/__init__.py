@@ -12,6 +12,7 @@
     plan          the steps of a jaxpr, and the programs of its regions
     lowering      regions as calls through XLA's foreign function interface
     transforms    the rules for derivatives and `vmap`
+    interpreters  the rules for `checkify`, `jet` and `sparsify`
     explain       `unmat.explain`
 
 A *region* is a set of equations that compiles to one program. A *step* is a region, or one equation

@@ -18,16 +18,18 @@ from .._library import library
 from .._sizes import format_bytes
 from .._text import SourceLine
 from .importer import definition_of
-from .jaxprs import Atom, JaxprBuilder, rename, source_line
+from .jaxprs import Atom, JaxprBuilder, rename, source_line, variables
 from .options import Options
-from .partition import Region, count_bytes
+from .partition import HeldValue, Region, count_bytes
 from .plan import Plan, describe
 from .primitives import call_p, region_p, shared_p
-from .warning import warn, warn_of_fault
+from .warning import warn, warn_of_fallback, warn_of_fault
 
 _TARGET = "unmat_region"
 #: A large value that is built all the same gets a warning from this size on.
 _HUGE_BYTES = 128 << 20
+#: For that warning, an opaque op's result is large if it is so many times the size of its operands.
+_EXPANSION = 32
 
 #: XLA never says when it has finished with a call, so each lasts as long as the process.
 _calls: dict[int, Call] = {}
@@ -81,14 +83,20 @@ def _warn_of_stored(plan: Plan, region: Region, budget: int | None) -> None:
         )
 
 
+def _is_large_and_built(plan: Plan, value: HeldValue, read: set[Var]) -> bool:
+    """`read` holds the inputs of the regions."""
+    if "large" in plan.answer.marks[value.source]:
+        # XLA may yet fuse a value into an op that has a definition.
+        return value.blamed is None or definition_of(value.blamed) is None
+    # The compiler does not mark what an opaque op gives, such as the bits of a random mask.
+    operands = sum(map(count_bytes, variables(value.source.invars)))
+    is_expanded = count_bytes(value.var) >= _EXPANSION * operands
+    return is_expanded and value.var in read and definition_of(value.source) is None
+
+
 def _warn_of_built(plan: Plan, keys: dict[Region, int]) -> None:
-    """XLA may yet fuse a value into an op that has a definition, so those get no warning."""
-    large = [
-        value
-        for value in plan.answer.held
-        if "large" in plan.answer.marks[value.source]
-        and (value.blamed is None or definition_of(value.blamed) is None)
-    ]
+    read = {var for region in keys for var in region.inputs}
+    large = [value for value in plan.answer.held if _is_large_and_built(plan, value, read)]
     largest = max(large, key=lambda value: count_bytes(value.var), default=None)
     if largest is not None and count_bytes(largest.var) >= _HUGE_BYTES:
         warn(source_line(largest.blamed or largest.source), describe(largest))
@@ -102,6 +110,9 @@ def _lower_as_written(context: Any, *arguments: Any, jaxpr: ClosedJaxpr, options
 
 
 def _lower_for_cpu(context: Any, *arguments: Any, jaxpr: ClosedJaxpr, options: Options) -> Any:
+    if context.module_context.lowering_parameters.for_export:
+        warn_of_fallback(jaxpr, "no other process could run an exported region")
+        return _lower_as_written(context, *arguments, jaxpr=jaxpr, options=options)
     try:
         plan = Plan.of(jaxpr, options)
         keys = _compile_regions(plan)

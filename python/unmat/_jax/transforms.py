@@ -50,6 +50,10 @@ def stage(function: Callable[[], Any], options: Options) -> Any:
 
 
 def _evaluate(*arguments: Any, **params: Any) -> Any:
+    if jax.config.jax_debug_nans or jax.config.jax_debug_infs:
+        # JAX is running a function again outside `jit`, to find the equation that is at fault.
+        closed = params["jaxpr"]
+        return jax.core.eval_jaxpr(closed.jaxpr, closed.consts, *arguments)
     with jax.disable_jit(False):
         return jax.jit(functools.partial(call_p.bind, **params))(*arguments)
 

@@ -17,8 +17,11 @@ def warn(where: SourceLine, message: str, category: type[Warning] = RuntimeWarni
     warnings.warn_explicit(f"unmat: {message}", category, *where, module=module)
 
 
-def warn_of_fault(closed: ClosedJaxpr, error: Exception) -> None:
+def warn_of_fallback(closed: ClosedJaxpr, reason: str) -> None:
     eqns = closed.jaxpr.eqns
     where = source_line(eqns[0]) if eqns else SourceLine("<jaxpr>", 0)
-    message = f"this function runs as under jax.jit, because of a fault in unmat: {error!r}"
-    warn(where, message, FallbackWarning)
+    warn(where, f"this function runs as under jax.jit, because {reason}", FallbackWarning)
+
+
+def warn_of_fault(closed: ClosedJaxpr, error: Exception) -> None:
+    warn_of_fallback(closed, f"of a fault in unmat: {error!r}")

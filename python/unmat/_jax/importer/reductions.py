@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from jax import lax
+from jax import dtypes, lax
 
 from .function import Element, Function, Tensor, UnsupportedError
 from .pointwise import converted, pointwise
@@ -17,7 +17,11 @@ from .scalars import apply, cast
 def _dot(f: Function, result: Tensor, lhs: Tensor, rhs: Tensor, **params: Any) -> Tensor:
     if isinstance(params["precision"], (lax.DotAlgorithm, lax.DotAlgorithmPreset)):
         raise UnsupportedError("it names an algorithm")
-    if any(x.kind != result.kind or x.dtype.itemsize > result.dtype.itemsize for x in (lhs, rhs)):
+    # JAX converts operands of different kinds, such as a mask and floats, to the result's type.
+    is_promoted = lhs.kind != rhs.kind and result.dtype == dtypes.result_type(lhs.dtype, rhs.dtype)
+    if not is_promoted and any(
+        x.kind != result.kind or x.dtype.itemsize > result.dtype.itemsize for x in (lhs, rhs)
+    ):
         raise UnsupportedError("its result cannot hold its operands")
     (left_summed, right_summed), (left_batch, right_batch) = params["dimension_numbers"]
     # The loops are the result's axes, and then the summed ones.
