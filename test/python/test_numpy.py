@@ -1,5 +1,7 @@
 """NumPy functions, which Dynamo translates to PyTorch's ops."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -54,6 +56,31 @@ def windows(x, y):
     return np.abs(sliding_window_view(x.ravel(), N) - y[:, 0]).sum(-1)
 
 
+def argpartition_method(x, y):
+    return distances(x, y).argpartition(range(5), axis=1)[:, :5]
+
+
+def ufunc_reduce(x, y):
+    return np.minimum.reduce(distances(x, y)) + np.logaddexp.reduce(-distances(x, y), axis=1)
+
+
+def skipping_nans(x, y):
+    squares = distances(x, x)
+    squares = np.where(squares == 0, np.nan, squares)
+    return np.nanmin(squares, axis=1) + np.nanmean(squares, axis=1)
+
+
+def errstate(x, y):
+    with np.errstate(divide="ignore"):
+        potentials = 1 / np.sqrt(distances(x, x))
+    potentials[np.isinf(potentials)] = 0
+    return potentials.sum(1)
+
+
+def upper_triangle(x, y):
+    return np.sqrt(distances(x, x))[np.triu_indices(N, 1)].mean(keepdims=True)
+
+
 IDIOMS = [
     argsort,
     sort,
@@ -64,6 +91,11 @@ IDIOMS = [
     einsum,
     subtract_outer,
     windows,
+    argpartition_method,
+    ufunc_reduce,
+    skipping_nans,
+    errstate,
+    upper_triangle,
 ]
 
 
@@ -109,3 +141,122 @@ def test_other_arguments(fn):
 def test_a_place_out_of_bounds_raises_numpy_s_error():
     with pytest.raises(ValueError, match="out of bounds"):
         unmat.compile(lambda x: np.argpartition(x, 5))(np.ones(5))
+
+
+def negative_steps(x, labels):
+    ends = None, -11, -3, 0, 4, 11
+    return [x[start:stop:-2] for start, stop in itertools.product(ends, ends)]
+
+
+def negative_steps_among_other_indices(x, labels):
+    cube = x.reshape(3, 3, -1)
+    chosen = np.eye(3, dtype=bool)
+    return (
+        cube[..., ::-1],
+        x[None, ::-1],
+        cube[1, :0:-1],
+        cube[labels % 3, ..., 1::-1],
+        cube[chosen, ::-1],
+    )
+
+
+def triangles(x, labels):
+    square = x @ x.T
+    rows, columns = np.triu_indices(4, 1)
+    return (
+        square[np.tril_indices_from(square, -1)],
+        square[np.triu_indices(4)],
+        rows,
+        columns,
+        np.tri(3),
+    )
+
+
+def double_precision(x, labels):
+    quotients = labels / 3, 1 / (labels + 1), np.divide(labels, 7), np.divide.outer(labels, 3)
+    choices = np.where(x > 0.5, 0.1, 0.3), np.where(labels > 1, labels, 0.1)
+    return *quotients, *choices, np.where(x > 0.5, x.astype(np.float32), 0.1), labels / len(x)
+
+
+def integer_operands(x, labels):
+    angles = np.arctan2(labels, 3), np.arctan2(x, 1), np.hypot(labels, labels[:, None])
+    steps = np.heaviside(labels, 0.1), np.rint(labels), np.cumsum(labels.astype(np.int8) * 40)
+    return *angles, *steps, np.logaddexp(labels, 1), np.cbrt(-x), np.cbrt(labels - 2)
+
+
+def integer_samples(x, labels):
+    return *np.histogram(labels, bins=4), np.cumsum(x > 0.5), (x > 0.1).cumprod(0)
+
+
+def shapes(x, labels):
+    quantiles = np.median(x), np.percentile(x, 30), np.median(x, 0), np.median(x, keepdims=True)
+    return *quantiles, np.dot(x[None], x.T[None]), x.dot(x[0])
+
+
+def nans(x, labels):
+    x = np.where((x > 0.7) | (labels[:, None] == 0), np.nan, x)
+    whole = np.nansum(x), np.nanmean(x.astype(np.float32), keepdims=True)[0] > 0.3
+    return *whole, np.nanmax(x, 1), np.nanmin(x, axis=(0, 1)), np.nanmean(x, 1)
+
+
+def reductions(x, labels):
+    signs = np.logical_or.reduce(x > 0.5, axis=1), np.logical_and.reduce(labels)
+    return (
+        *signs,
+        np.add.reduce(x > 0.5, None),
+        np.multiply.reduce(x, keepdims=True),
+        np.maximum.reduce(x, 1),
+    )
+
+
+def overwriting(x, labels):
+    np.add.at(x, 8 - np.arange(9), x)
+    x.partition(range(3), axis=1)
+    x.flatten()[0] = 5
+    return [x]
+
+
+def beyond_pytorch(x, labels):
+    x[::-1, 0] = labels
+    x[:, 1::-1] += np.arange(2)
+    with np.errstate(divide="raise"):
+        some = x.compress([True, False, True], axis=0)
+    with np.errstate(all="ignore"):
+        x = np.digitize(x, [0.5]) + x
+    grids = np.logspace(0, 1, 4), np.geomspace(1, 9, 4), np.fft.fftfreq(5), np.fft.rfftfreq(5)
+    return (
+        x,
+        some,
+        *grids,
+        np.reciprocal(labels + 1),
+        np.einsum("ij->j", x > 0.5),
+        np.subtract.reduce(x),
+    )
+
+
+@pytest.mark.filterwarnings("ignore:All-NaN slice", "ignore:Mean of empty slice")
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize(
+    "fn",
+    [
+        negative_steps,
+        negative_steps_among_other_indices,
+        triangles,
+        double_precision,
+        integer_operands,
+        integer_samples,
+        shapes,
+        nans,
+        reductions,
+        overwriting,
+        beyond_pytorch,
+    ],
+)
+def test_results_are_numpy_s(fn, dynamic):
+    x, labels = np.random.default_rng(0).random((9, 3)), np.arange(9) % 4
+    compiled = torch.compile(
+        fn, backend="unmat", dynamic=dynamic, fullgraph=fn is not beyond_pytorch
+    )
+    for got, want in zip(compiled(x.copy(), labels), fn(x.copy(), labels), strict=True):
+        assert (got.shape, got.dtype) == (want.shape, want.dtype)
+        np.testing.assert_allclose(got, want, rtol=1e-12)
