@@ -16,7 +16,7 @@ def exp_matmul(a, b, c):
 
 
 def sorts_rows(a, b):
-    return jnp.sort(jnp.exp(a @ b), axis=1)[:, 5]
+    return jnp.sort(jnp.exp(a @ b), axis=1)[:, 500]
 
 
 def abstract(*shapes):

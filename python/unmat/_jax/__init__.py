@@ -3,6 +3,7 @@
     options       the options of `unmat.jax.jit`
     primitives    the primitive that holds a function's jaxpr, and two small ones
     jaxprs        copying, inlining and pruning jaxprs
+    selections    short slices of sorts, and `approx_top_k`, in terms of `top_k`
     warning       warnings that name the user's line
     importer      equations as ops of the dialect
     partition     asking the compiler about a jaxpr

@@ -23,6 +23,7 @@ from .options import Options
 from .primitives import call_p
 from .recipes import find_marks, find_recipe, share
 from .scans import Counts, shrink_scans
+from .selections import with_top_k
 
 #: The primitives whose jaxprs are planned in turn, and the parameters that hold those.
 _BODIES = {
@@ -180,7 +181,7 @@ def _rewrite_loops(closed: ClosedJaxpr, options: Options, opens: Opens) -> Close
 
 def enter_bodies(closed: ClosedJaxpr, options: Options, opens: Opens) -> ClosedJaxpr:
     """Flattens a jaxpr, and has its bodies planned too, with the recipes of their large values."""
-    closed = flatten(closed, opens)
+    closed = with_top_k(flatten(closed, opens))
     if not any(eqn.primitive.name in _BODIES for eqn in closed.jaxpr.eqns):
         return closed
     closed = _rewrite_loops(closed, options, opens)
