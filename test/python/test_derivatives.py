@@ -16,6 +16,7 @@ from torch.autograd import forward_ad, grad
 from torch.autograd.function import once_differentiable
 from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils.checkpoint import checkpoint
+from unmat._torch.capture.data_dependent.rewriting import name_of
 from unmat._torch.rewrites.decompositions.dropout import draw_seed, keep_mask
 
 pytestmark = pytest.mark.filterwarnings("error:unmat")
@@ -140,6 +141,71 @@ def test_a_graph_break_under_a_transform():
     x, y = points(7), points(7)
     agree(USES["func.grad"], broken, x, y)
     torch.testing.assert_close(unmat.compile(inside)(x, y), inside(x, y))
+
+
+def overwrites_after_a_break(x, y):
+    squares = ((x[:, None] - y) ** 2).sum(-1)
+    torch._dynamo.graph_break()
+    return squares.div_(-2).exp_().sum(1)
+
+
+def overwrites_between_breaks(x, y):
+    products, total = x @ y.T, torch.zeros(len(x), dtype=x.dtype)
+    rows = products[1:]
+    torch._dynamo.graph_break()
+    total += rows.mul_(x[1:, :1]).sin().sum()
+    torch._dynamo.graph_break()
+    return products.square().mean(1) + total
+
+
+@pytest.mark.parametrize("fn", [overwrites_after_a_break, overwrites_between_breaks])
+def test_an_intermediate_is_overwritten_after_a_graph_break(fn):
+    x, y = points(7), points(7)
+    agree(second, fn, x, y)
+    agree(third, fn, x, y)
+    with pytest.warns(RuntimeWarning, match="runs in eager in forward mode") as caught:
+        agree(USES["func.hessian"], fn, x, y)
+    assert any("because it overwrites an input" in str(each.message) for each in caught)
+
+
+def test_an_overwritten_input_is_copied_only_for_a_second_derivative():
+    x = points(5)
+    result = unmat.compile(lambda hidden: hidden.mul_(3).exp() + 1)(x * 2)
+
+    def differentiate_twice():
+        (slope,) = grad(result.sum(), x, create_graph=True)
+        torch.testing.assert_close(slope, 6 * (result - 1))
+        slope.sum().backward()
+
+    with pytest.raises(RuntimeError, match="because it overwrites an input"):
+        differentiate_twice()
+
+
+@torch.library.custom_op("test_derivatives::nonzero", mutates_args=())
+def namesake(x: torch.Tensor) -> torch.Tensor:
+    return 2 * x
+
+
+def test_a_custom_op_is_not_taken_for_its_namesake():
+    graph, ops = torch.fx.Graph(), torch.ops
+    targets = ops.test_derivatives.nonzero, ops.aten.nonzero, torch.nonzero
+    assert [name_of(graph.call_function(op)) for op in targets] == ["", "nonzero", "nonzero"]
+
+
+def test_second_order_attention_takes_linear_memory():
+    tokens, compiled = 16384, unmat.compile(attention)
+    q, k, v, direction = torch.randn(4, tokens, 16)
+
+    def derivatives(fn, q, direction):
+        q = q.clone().requires_grad_()
+        (slope,) = grad(fn(q, k, v).square().sum(), q, create_graph=True)
+        (product,) = grad(slope, q, direction)
+        return product, func.jvp(lambda q: fn(q, k, v), (q.detach(),), (direction,))[1]
+
+    # Each row of either result depends on one query, so eager needs only a few.
+    got = [result[:64] for result in derivatives(compiled, q, direction)]
+    torch.testing.assert_close(got, derivatives(attention, q[:64], direction[:64]))
+    assert largest_allocation(lambda: derivatives(compiled, q, direction)) < 32 * q.nbytes
 
 
 def test_a_function_that_asks_for_its_input_s_gradient():

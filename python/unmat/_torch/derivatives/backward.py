@@ -158,6 +158,9 @@ class _Call:
         for position, x in enumerate(inputs):
             if not isinstance(x, Tensor):
                 continue
+            if position in replay.overwritten:
+                self._keep_overwritten(position, x, is_weak=is_weak)
+                continue
             is_borrowed = _is_worth_freeing(x) if is_weak else _may_be_borrowed(x)
             if not x.is_leaf:
                 self.places[position] = (
@@ -169,6 +172,13 @@ class _Call:
                 self._values[position] = x.detach()
             if not x.is_inference() and position not in replay.statistics:
                 self._versions[position] = x._version
+
+    def _keep_overwritten(self, position: int, x: Tensor, *, is_weak: bool) -> None:
+        """A copy costs time and memory, so one is made only for a second derivative."""
+        is_copied = _is_plain(x) and not is_weak and expects_second_derivative()
+        self._values[position] = x.detach().clone() if is_copied else None
+        if x.requires_grad:
+            self.places[position] = _hollow_place_of(x)
 
     def values(self) -> list[Any]:
         """The inputs, but a computed one may be detached, and a freed one is None."""
@@ -209,7 +219,8 @@ class _Call:
     def _run_again(self) -> Sequence[Any]:
         """The same code on the same inputs and random state gives the same results."""
         values = self.arguments()[: len(self._values)]
-        inputs = [x.detach() if isinstance(x, Tensor) else x for x in values]
+        detached = [x.detach() if isinstance(x, Tensor) else x for x in values]
+        inputs = self.replay.with_spare_overwritten(detached)
         now = self.replay.noise.states()
         try:
             set_states(self.states[0] if self.states else {})
@@ -224,6 +235,8 @@ class _Call:
         They share the versions of the caller's tensors, so autograd notices if one is overwritten
         between this derivative and the next.
         """
+        if any(self._values[position] is None for position in self.replay.overwritten):
+            raise _NoReplayError("it overwrites an input")
         self._recover_inputs()
         inputs, replay = self.values(), self.replay
         draws = replay.noise.repeat(*self.states, replay.symbols(inputs)) if self.states else []
@@ -332,6 +345,15 @@ def _find_node(tensors: Sequence[Any], new: range) -> Any:
     return None
 
 
+def _output_written_to(x: Tensor, node: Any) -> int | None:
+    """Which output of `node` AOTAutograd has copied into the input `x`, or into the view `x`."""
+    writer = (x._base if x._is_view() else x).grad_fn
+    if writer is node:
+        return None if x._is_view() else int(x.output_nr)
+    edges = writer.next_functions if writer else ()
+    return next((int(number) for edge, number in edges if edge is node), None)
+
+
 def _take_over(function: Any) -> None:
     """`function` is the class that AOTAutograd has made for one graph."""
     if not hasattr(function, "unmat_stock"):
@@ -363,6 +385,9 @@ def differentiable_again(compiled: Callable[..., Any], replay: Replay) -> Callab
             if _is_worth_freeing(x) and x.untyped_storage() not in _origins:
                 origin = _Origin(weakref.ref(call), position, x._version, _sample_of(x))
                 _origins[x.untyped_storage()] = origin
+        for position, x in enumerate((inputs[n] for n in replay.overwritten), len(results)):
+            if (number := _output_written_to(x, node)) is not None:
+                call.ends[number] = End(position)
         _take_over(node._forward_cls)
         node.unmat_call = call
         return results

@@ -15,14 +15,6 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from ..capture.data_dependent.rewriting import example, name_of
 
 
-def own_name_of(node: fx.Node) -> str:
-    """As `name_of`, but empty for a custom op or a function of a package such as `torchvision`."""
-    package, *rest = str(getattr(node.target, "__module__", "")).split(".")
-    is_custom_op = rest[:1] == ["_ops"] and rest[1:] not in ([], ["aten"])
-    is_foreign = is_custom_op or (package.startswith("torch") and package != "torch")
-    return "" if is_foreign else name_of(node)
-
-
 def copy_of(graph: fx.Graph) -> fx.Graph:
     copy = fx.Graph()
     copy.output(copy.graph_copy(graph, {}))
@@ -169,7 +161,7 @@ def with_forms(root: fx.GraphModule, graph: fx.Graph) -> fx.GraphModule:
     """Edits `graph`, and copies of the bodies that it takes from `root`."""
     for node in graph.nodes:
         if node.op == "call_function":
-            node.target = _FORMS.get(own_name_of(node), node.target)
+            node.target = _FORMS.get(name_of(node), node.target)
     module = fx.GraphModule(root, graph)
     for name, body in list(module.named_children()):
         if isinstance(body, fx.GraphModule):

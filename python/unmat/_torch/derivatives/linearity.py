@@ -12,9 +12,8 @@ from typing import Any
 from torch import Tensor, fx
 from torch.utils._pytree import tree_leaves
 
-from ..capture.data_dependent.rewriting import argument, example, is_in_place
+from ..capture.data_dependent.rewriting import argument, example, is_in_place, name_of
 from .effects import memory_of
-from .forms import own_name_of
 
 #: These add or join terms, which are at these positions or are named in `_TERM_NAMES`.
 _JOINS = {
@@ -54,13 +53,13 @@ def _tensors_of(node: fx.Node) -> list[Tensor]:
 
 def _stem(node: fx.Node) -> str:
     """The name that an op shares with its overloads and its forms in place."""
-    name = own_name_of(node).partition(".")[0].strip("_")
+    name = name_of(node).partition(".")[0].strip("_")
     is_augmented = name.startswith("i") and getattr(operator, name, None) is node.target
     return name[1:] if is_augmented and is_in_place(node) else name
 
 
 def _is_write(node: fx.Node) -> bool:
-    return is_in_place(node) or "_." in own_name_of(node)  # An overload, such as `add_.Tensor`.
+    return is_in_place(node) or "_." in name_of(node)  # An overload, such as `add_.Tensor`.
 
 
 def _is_view(node: fx.Node) -> bool:

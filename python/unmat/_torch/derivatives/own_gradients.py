@@ -9,8 +9,7 @@ from __future__ import annotations
 
 from torch import fx
 
-from ..capture.data_dependent.rewriting import example
-from .forms import own_name_of
+from ..capture.data_dependent.rewriting import example, name_of
 from .linearity import is_linear
 
 #: The key of `meta` on the nodes of a backward whose source reads or sets the gradient mode.
@@ -20,9 +19,9 @@ USES_GRADIENT_MODE = "unmat_uses_gradient_mode"
 
 def obstacle_in(module: fx.GraphModule, node: fx.Node) -> str | None:
     """Why the user's code that `node` puts in backward cannot be differentiated again."""
-    if own_name_of(node) == "register_hook" and node.op == "call_function":
+    if name_of(node) == "register_hook" and node.op == "call_function":
         what, count = "a hook", 1
-    elif own_name_of(node) == "autograd_function_apply":
+    elif name_of(node) == "autograd_function_apply":
         what, count = "the backward of a custom autograd.Function", len(example(node))
     else:
         return None

@@ -11,7 +11,7 @@ from torch import Tensor, fx
 from torch._dispatch.python import enable_python_dispatcher
 
 from ..._errors import BudgetError
-from ..capture.data_dependent.rewriting import example
+from ..capture.data_dependent.rewriting import example, name_of
 from ..deferred.calls import State
 from ..graph.nodes import Symbols, location_of
 from ..importer import source_line
@@ -19,7 +19,7 @@ from ..options import Options
 from ..runtime.fallback import Fallback
 from ..runtime.warning import warn
 from .effects import Effects, is_statistic
-from .forms import copy_of, drop_unused, own_name_of, shift_levels, take_floats, with_forms
+from .forms import copy_of, drop_unused, shift_levels, take_floats, with_forms
 from .noise import Noise, Redrawing
 from .own_gradients import obstacle_in
 from .programs import Program, is_transformed
@@ -56,6 +56,11 @@ class Replay:
         self.variables = [
             n for n, x in enumerate(self._examples) if getattr(x, "requires_grad", False)
         ]
+        #: The positions of the inputs that autograd has computed and the graph overwrites. A second
+        #: run overwrites copies, and gives those after its results.
+        self.overwritten = [
+            n for n in self.variables if self._examples[n]._version and self._examples[n].grad_fn
+        ]
         self._tracked = self.variables if takes_gradients(self._graph) else []
         ops = (node for node in self._graph.nodes if node.op != "placeholder" and source_line(node))
         self.where = next(ops, self._graph.output_node())
@@ -85,6 +90,11 @@ class Replay:
         spare = [inputs[position].clone() for position in self.statistics]
         return replaced(inputs, self.statistics, spare)
 
+    def with_spare_overwritten(self, inputs: Sequence[Any]) -> list[Any]:
+        with torch.enable_grad():
+            spare = [inputs[position].clone() for position in self.overwritten]
+        return replaced(inputs, self.overwritten, spare)
+
     def symbols(self, inputs: Sequence[Any]) -> Symbols:
         """The values that the graph's symbolic sizes have in a call with `inputs`."""
         pairs: list[tuple[Any, Any]] = []
@@ -95,8 +105,9 @@ class Replay:
 
     def _run_graph(self, inputs: Sequence[Any]) -> Sequence[Any]:
         def run(*own: Any) -> Sequence[Any]:
+            spare = self.with_spare_overwritten(own)
             with self.state.applied():
-                return tuple(self._edited[0](*own))
+                return *self._edited[0](*spare), *(spare[n] for n in self.overwritten)
 
         spared = self.with_spare_statistics(inputs)
         return tracked(run, self._tracked, spared) if self._tracked else run(*spared)
@@ -118,7 +129,7 @@ class Replay:
 
     @functools.cached_property
     def _names(self) -> set[str]:
-        return {own_name_of(node) for _, node in _nodes_of(self._module, self._graph)}
+        return {name_of(node) for _, node in _nodes_of(self._module, self._graph)}
 
     @functools.cached_property
     def _obstacle_in_graph(self) -> str | None:
@@ -163,6 +174,8 @@ class Replay:
         """Why the program cannot take the place of the first run either."""
         if self.noise.draws:
             return "it draws random numbers"
+        if self.overwritten:
+            return "it overwrites an input"
         if obstacle := self.obstacle_to_transforms or self.obstacle(inputs):
             return obstacle
         modes = self._graph.find_nodes(op="call_function", target=torch._C._set_grad_enabled)

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from torch import Tensor, autograd, fx
+from torch import Tensor, autograd, enable_grad, fx, ops
 from torch._C._functorch import TransformType, get_interpreter_stack, is_gradtrackingtensor
 from torch._dynamo import config, exc
 from torch._dynamo.guards import GuardBuilder, install_guard
@@ -57,10 +57,15 @@ def trace_derivatives(is_tracing_for_unmat: Callable[[], bool]) -> None:
 
     def make_fake_of_leaf(value: Any, *args: Any, **kwargs: Any) -> Any:
         """PyTorch cannot make a fake of a view or a result under `torch.func.grad`."""
-        if isinstance(value, Tensor) and is_gradtrackingtensor(value) and not is_fake(value):
-            needs_gradient, value = value.requires_grad, value.detach()
-            value.requires_grad = needs_gradient
-        return make_fake(value, *args, **kwargs)
+        if not isinstance(value, Tensor) or not is_gradtrackingtensor(value) or is_fake(value):
+            return make_fake(value, *args, **kwargs)
+        leaf = value.detach()
+        leaf.requires_grad = value.requires_grad
+        fake = make_fake(leaf, *args, **kwargs)
+        if value.is_leaf:
+            return fake
+        with enable_grad():  # Unlike a leaf or a view of one, a result may be overwritten.
+            return ops.aten._unsafe_view.default(fake, fake.shape)
 
     trace_backward = AutogradFunctionApplyVariable.trace_backward_graph
 

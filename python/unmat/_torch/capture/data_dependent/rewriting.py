@@ -80,11 +80,19 @@ def depends_on_data(node: fx.Node) -> bool:
 
 
 def name_of(node: fx.Node) -> str:
-    """The name of the method that `node` calls, or of its function if PyTorch or Python has it."""
+    """The name of the method that `node` calls, or of its function if PyTorch or Python has it.
+
+    It is empty for a custom op, and for a function of a package such as `torchvision`.
+    """
     if node.op == "call_method":
         return str(node.target)
     module = str(getattr(node.target, "__module__", ""))
-    is_known = module.startswith(("torch", "_operator", substitutes.__name__))
+    package, *rest = module.split(".")
+    is_custom_op = rest[:1] == ["_ops"] and rest[1:] not in ([], ["aten"])
+    is_known = (package == "torch" and not is_custom_op) or module in (
+        "_operator",
+        substitutes.__name__,
+    )
     return str(getattr(node.target, "__name__", "")) if is_known else ""
 
 
