@@ -145,16 +145,16 @@ def test_a_place_out_of_bounds_raises_numpy_s_error():
 
 def negative_steps(x, labels):
     ends = None, -11, -3, 0, 4, 11
-    return [x[start:stop:-2] for start, stop in itertools.product(ends, ends)]
+    return [x[start:stop:-2].copy() for start, stop in itertools.product(ends, ends)]
 
 
 def negative_steps_among_other_indices(x, labels):
     cube = x.reshape(3, 3, -1)
     chosen = np.eye(3, dtype=bool)
     return (
-        cube[..., ::-1],
-        x[None, ::-1],
-        cube[1, :0:-1],
+        cube[..., ::-1].copy(),
+        x[None, ::-1].copy(),
+        cube[1, :0:-1].copy(),
         cube[labels % 3, ..., 1::-1],
         cube[chosen, ::-1],
     )
@@ -216,9 +216,24 @@ def overwriting(x, labels):
     return [x]
 
 
+def reversals_that_may_be_copies(x, labels):
+    before, last, first = x[::-1].copy(), labels[::-1][0], x[0, 0]
+    x += x[::-1]
+    x[:] = np.fliplr(x)
+    falling = np.sort(x, axis=0)[::-1]
+    falling[0] = 0
+    return x, before, last, first, falling, np.rot90(x) * 2
+
+
+def unsigned_totals(x, labels):
+    octets = (x * 255).astype(np.uint8)
+    running = octets.cumsum(0), np.cumprod(octets[0]), np.trace(octets), np.add.reduce(octets)
+    typed = octets.sum(1, np.int32), np.cumsum(octets, dtype=np.uint8), octets.sum(1).astype(float)
+    return octets.sum(), np.prod(octets, axis=1), octets.sum(0)[1:] / 3, *running, *typed
+
+
 def beyond_pytorch(x, labels):
     x[::-1, 0] = labels
-    x[:, 1::-1] += np.arange(2)
     with np.errstate(divide="raise"):
         some = x.compress([True, False, True], axis=0)
     with np.errstate(all="ignore"):
@@ -249,6 +264,8 @@ def beyond_pytorch(x, labels):
         nans,
         reductions,
         overwriting,
+        reversals_that_may_be_copies,
+        unsigned_totals,
         beyond_pytorch,
     ],
 )
@@ -260,3 +277,86 @@ def test_results_are_numpy_s(fn, dynamic):
     for got, want in zip(compiled(x.copy(), labels), fn(x.copy(), labels), strict=True):
         assert (got.shape, got.dtype) == (want.shape, want.dtype)
         np.testing.assert_allclose(got, want, rtol=1e-12)
+
+
+def sorts_backwards(x):
+    x[::-1].sort(axis=0)
+
+
+def fills_antidiagonal(x):
+    np.fill_diagonal(np.fliplr(x), 0)
+
+
+def adds_through_a_slice(x):
+    x[:, 1::-1] += np.arange(2)
+
+
+def writes_an_intermediate(x):
+    doubled = 2 * x
+    np.rot90(np.flip(doubled)).T[0] = 1
+    return doubled.sum(1)
+
+
+def reads_after_a_write(x):
+    backwards = np.flipud(x)
+    x[0] = 1
+    return backwards + 1
+
+
+def writes_after_a_break(x):
+    doubled = 2 * x
+    backwards = doubled[::-1]
+    torch._dynamo.graph_break()
+    backwards[0] = 1
+    return doubled
+
+
+def slices_by_the_method(x):
+    x.__getitem__(slice(None, None, -1))[0] = 1
+
+
+def halve(x):
+    x /= 2
+
+
+def passes_the_view_on(x):
+    halve(x[:2])
+    halve(x[:1:-1])
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        sorts_backwards,
+        fills_antidiagonal,
+        adds_through_a_slice,
+        writes_an_intermediate,
+        reads_after_a_write,
+        writes_after_a_break,
+        slices_by_the_method,
+        passes_the_view_on,
+    ],
+)
+def test_a_reversed_array_is_a_view(fn):
+    mine = np.random.default_rng(0).random((4, 4))
+    theirs, compiled = mine.copy(), unmat.compile(fn)
+    with pytest.warns(RuntimeWarning, match="a reversed array must share") as caught:
+        results = [compiled(mine), compiled(mine)]
+    assert caught.pop(RuntimeWarning).filename == __file__
+    np.testing.assert_equal([*results, mine], [fn(theirs), fn(theirs), theirs])
+
+
+def test_the_caller_writes_through_a_reversed_result():
+    x = np.zeros(3)
+    with pytest.warns(RuntimeWarning, match="a reversed array must share"):
+        unmat.compile(lambda x: x[::-1])(x)[0] = 1
+    assert x.tolist() == [0, 0, 1]
+
+
+def test_a_difference_of_unsigned_sums_wraps_around():
+    def fn(x):
+        return (x.sum(0) - x.sum(1)) // 2 + (x.sum() - 1)
+
+    x = np.arange(9, dtype=np.uint8).reshape(3, 3)
+    with pytest.warns(RuntimeWarning, match="cannot compute in uint64"):
+        np.testing.assert_array_equal(unmat.compile(fn)(x), fn(x), strict=True)

@@ -9,12 +9,28 @@ from typing import Any
 import numpy as np
 import torch
 import torch._numpy as tnp
-from torch._dynamo import trace_rules
+from torch import fx
+from torch._dynamo import exc, trace_rules, utils
+from torch._dynamo.output_graph import OutputGraph
 from torch._dynamo.utils import numpy_to_tensor_wrapper, proxy_args_kwargs
 from torch._dynamo.variables import ConstantVariable, NumpyNdarrayVariable, NumpyVariable, builtin
+from torch._dynamo.variables.builder import VariableBuilder
 from torch._dynamo.variables.ctx_manager import NullContextVariable
 
+from ..runtime.warning import warn
+from .data_dependent.rewriting import example
+from .numpy_reversals import find_lost_view, noting_writes
 from .numpy_translations import FUNCTIONS, METHODS, OPERATORS, at, leave_to_numpy, outer, reduce
+
+_OPS_ON_UINT64 = "wrapped_astype", "wrapped__divide", "wrapped__get_item"
+_UINT64_WARNING = (
+    "NumPy runs this code, because PyTorch cannot compute in uint64."
+    " To change that, give a sum of unsigned integers dtype=np.int64"
+)
+_REVERSAL_WARNING = (
+    "NumPy runs this function, because a reversed array must share its memory with the original,"
+    " and PyTorch has no such view. If a copy will do, call copy() on it"
+)
 
 
 def _record(translator: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -87,6 +103,57 @@ def _translate_array_methods(is_wanted: Callable[[], bool]) -> None:
     NumpyNdarrayVariable.call_method, builtin.numpy_operator_wrapper = call_method, wrap_operator
 
 
+def _computes_in_uint64(node: fx.Node) -> bool:
+    """PyTorch can convert and index that type, but it lacks most other ops on it."""
+    wrappers = numpy_to_tensor_wrapper, utils.numpy_method_wrapper, utils.numpy_operator_wrapper
+    if not isinstance(node.target, wrappers):
+        return False
+    dtypes = [getattr(example(operand), "dtype", None) for operand in node.all_input_nodes]
+    return torch.uint64 in dtypes and node.target.__name__ not in _OPS_ON_UINT64
+
+
+def _check_ops(is_wanted: Callable[[], bool]) -> None:
+    stock = utils.run_node
+
+    @functools.wraps(stock)
+    def run_node(tracer: Any, node: fx.Node, *rest: Any) -> Any:
+        if not is_wanted():
+            return stock(tracer, node, *rest)
+        if _computes_in_uint64(node):
+            warn(node, _UINT64_WARNING)
+            node.target = leave_to_numpy
+        return noting_writes(node, lambda: stock(tracer, node, *rest))
+
+    utils.run_node = run_node
+
+
+def _check_inputs(is_wanted: Callable[[], bool]) -> None:
+    """Dynamo would crash in its guards, since PyTorch makes no tensor of a uint64 scalar."""
+    stock = VariableBuilder._wrap
+
+    @functools.wraps(stock)
+    def wrap(builder: Any, value: Any) -> Any:
+        if type(value) is np.uint64 and is_wanted():
+            warn((builder.tx.f_code.co_filename, builder.tx.lineno), _UINT64_WARNING)
+            raise exc.SkipFrame("it reads a uint64 scalar")
+        return stock(builder, value)
+
+    VariableBuilder._wrap = wrap
+
+
+def _check_graphs(is_wanted: Callable[[], bool]) -> None:
+    stock = OutputGraph.call_user_compiler
+
+    @functools.wraps(stock)
+    def call_user_compiler(output: Any, module: fx.GraphModule, *args: Any, **kwargs: Any) -> Any:
+        if is_wanted() and (reversal := find_lost_view(module.graph)):
+            warn(reversal, _REVERSAL_WARNING)
+            raise exc.SkipFrame("it needs a view with a negative stride")
+        return stock(output, module, *args, **kwargs)
+
+    OutputGraph.call_user_compiler = call_user_compiler
+
+
 def translate_more_of_numpy(is_tracing_for_unmat: Callable[[], bool]) -> None:
     """From now on, applies to each frame that Dynamo traces for unmat, and to no other."""
 
@@ -96,3 +163,6 @@ def translate_more_of_numpy(is_tracing_for_unmat: Callable[[], bool]) -> None:
     _translate_functions(is_wanted)
     _translate_ufunc_methods(is_wanted)
     _translate_array_methods(is_wanted)
+    _check_ops(is_wanted)
+    _check_inputs(is_wanted)
+    _check_graphs(is_wanted)

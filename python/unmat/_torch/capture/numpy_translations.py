@@ -17,6 +17,8 @@ import torch._numpy as tnp
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
+from .numpy_reversals import note_reversal
+
 _NUMBERS = int, torch.SymInt, float, torch.SymFloat
 
 
@@ -85,9 +87,25 @@ def _log_sum_exp(a: Any, axis: Any, keepdims: bool = False) -> Tensor:
     return torch.logsumexp(a.tensor, tuple(range(a.ndim)) if axis is None else axis, keepdims)
 
 
+def _widening(total: Callable[..., Any], dtype_position: int = 1) -> Callable[..., Any]:
+    """NumPy accumulates Booleans and short integers in 64 bits, unsigned if they are."""
+
+    def accumulate(a: Any, *rest: Any, **others: Any) -> Any:
+        a = tnp.asarray(a)
+        dtype = rest[dtype_position] if len(rest) > dtype_position else others.get("dtype")
+        if dtype is not None or not _is_exact(a):
+            return total(a, *rest, **others)
+        if a.dtype.kind != "u":
+            return total(a.astype("int64"), *rest, **others)
+        _require(len(rest) <= dtype_position + 1 and others.get("out") is None)
+        return total(a.astype("int64"), *rest, **others).astype("uint64")
+
+    return accumulate
+
+
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
-    "add": tnp.sum,
-    "multiply": tnp.prod,
+    "add": _widening(tnp.sum),
+    "multiply": _widening(tnp.prod),
     "minimum": tnp.min,
     "maximum": tnp.max,
     "logical_and": tnp.all,
@@ -134,11 +152,34 @@ def _count_axes(part: Any) -> int:
     return int(places.ndim) if places.dtype.kind == "b" else 1
 
 
+def _reversing(reverse: Callable[..., Any]) -> Callable[..., Any]:
+    """For a function that gives a view with negative strides in NumPy, and a copy here."""
+
+    def reversal(m: Any, *rest: Any, **others: Any) -> Any:
+        source = tnp.asarray(m)
+        copy = reverse(source, *rest, **others)
+        note_reversal(source.tensor, copy.tensor)
+        return copy
+
+    return reversal
+
+
 def _get_item(a: Any, index: Any) -> Any:
-    """Dynamo's own misplaces the bounds of a negative step, and its axis after `...` or `None`."""
-    parts = list(index) if isinstance(index, tuple) else [index]
-    if not isinstance(a, tnp.ndarray) or not any(map(_is_reversed, parts)):
+    """In NumPy one element is a number, which no later write changes. Dynamo's own is a view."""
+    if not isinstance(a, tnp.ndarray):
         return a[index]
+    parts = list(index) if isinstance(index, tuple) else [index]
+    item = _get_reversed(a, parts) if any(map(_is_reversed, parts)) else a[index]
+    is_number = item.ndim == 0 and not any(part is Ellipsis for part in parts)
+    return item.copy() if is_number else item
+
+
+def _get_item_by_method(a: Any, index: Any) -> Any:
+    return _get_item(tnp.asarray(a), index)
+
+
+def _get_reversed(a: Any, parts: list[Any]) -> Any:
+    """Dynamo's own misplaces the bounds of a negative step, and its axis after `...` or `None`."""
     axis, elided = 0, a.ndim - sum(map(_count_axes, parts))
     _require(elided >= 0)
     for position, part in enumerate(parts):
@@ -147,7 +188,7 @@ def _get_item(a: Any, index: Any) -> Any:
             _require(all(end is None or isinstance(end, (int, torch.SymInt)) for end in bounds))
             # Element i of an axis is element -1 - i of the flipped axis, whatever the sign of i.
             start, stop = (None if end is None else -1 - end for end in bounds)
-            a, parts[position] = tnp.flip(a, axis), slice(start, stop, -part.step)
+            a, parts[position] = _reversing(tnp.flip)(a, axis), slice(start, stop, -part.step)
         axis += elided if part is Ellipsis else _count_axes(part)
     return a[tuple(parts)]
 
@@ -218,16 +259,6 @@ def _where(condition: Any, *choices: Any) -> Any:
     return tnp.where(condition, *choices)
 
 
-def _widening(cumulative: Callable[..., Any]) -> Callable[..., Any]:
-    """NumPy accumulates Booleans and short integers in 64 bits."""
-
-    def accumulate(a: Any, *rest: Any, **others: Any) -> Any:
-        a = tnp.asarray(a)
-        return cumulative(a.astype("int64") if _is_exact(a) else a, *rest, **others)
-
-    return accumulate
-
-
 def _quantile_by(quantile: Callable[..., Any]) -> Callable[..., Any]:
     """Dynamo's own leave an axis of length one when they reduce the whole array."""
 
@@ -273,6 +304,9 @@ def _tri(*args: Any, **others: Any) -> Any:
 
 
 _ONLY_ON_FLOATS = "arctan2", "copysign", "heaviside", "hypot", "logaddexp", "logaddexp2", "rint"
+_REVERSALS = "flip", "fliplr", "flipud", "rot90"
+_TOTALS = {name: _widening(getattr(tnp, name)) for name in ("cumprod", "cumsum", "prod", "sum")}
+_TOTALS["trace"] = _widening(tnp.trace, dtype_position=3)
 #: Dynamo's own compute these in 32 bits.
 _IN_32_BITS = np.fft.fftfreq, np.fft.rfftfreq, np.geomspace, np.logspace
 
@@ -280,8 +314,6 @@ _IN_32_BITS = np.fft.fftfreq, np.fft.rfftfreq, np.geomspace, np.logspace
 FUNCTIONS: dict[int, Any] = {
     id(np.argpartition): _partition_by(tnp.argsort),
     id(np.cbrt): _in_floats(_cube_root),
-    id(np.cumprod): _widening(tnp.cumprod),
-    id(np.cumsum): _widening(tnp.cumsum),
     id(np.divide): _divide,
     id(np.dot): _dot,
     id(np.einsum): _einsum,
@@ -303,18 +335,20 @@ FUNCTIONS: dict[int, Any] = {
     id(np.where): _where,
     id(sliding_window_view): _windows,
     **{id(getattr(np, name)): _in_floats(getattr(tnp, name)) for name in _ONLY_ON_FLOATS},
+    **{id(getattr(np, name)): _reversing(getattr(tnp, name)) for name in _REVERSALS},
+    **{id(getattr(np, name)): total for name, total in _TOTALS.items()},
     **dict.fromkeys(map(id, _IN_32_BITS), leave_to_numpy),
 }
 
 #: Each takes the array first.
 METHODS: dict[str, Callable[..., Any]] = {
+    "__getitem__": _get_item_by_method,
     "__setitem__": _set_item,
     "argpartition": _partition_by(tnp.argsort),
-    "cumprod": _widening(tnp.cumprod),
-    "cumsum": _widening(tnp.cumsum),
     "dot": _dot,
     "flatten": _flatten,
     "partition": _partition_in_place,
+    **_TOTALS,
 }
 
 OPERATORS: dict[Callable[..., Any], Callable[..., Any]] = {
