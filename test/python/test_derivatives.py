@@ -208,6 +208,10 @@ def test_second_order_attention_takes_linear_memory():
     assert largest_allocation(lambda: derivatives(compiled, q, direction)) < 32 * q.nbytes
 
 
+def test_a_region_inside_inductor_s_code_runs_in_an_open_dual_level():
+    agree(tangent_of, energy, points().detach(), points().detach(), rest="inductor")
+
+
 def test_a_function_that_asks_for_its_input_s_gradient():
     def residual(x, y):
         x = x.detach().requires_grad_()

@@ -14,6 +14,9 @@ from ..graph.nodes import location_of
 
 
 def has_tangent(inputs: Sequence[Any]) -> bool:
+    """Below autograd, as in Inductor's first call of a step, no tangent can be seen or lost."""
+    if torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.ADInplaceOrView):
+        return False
     tensors = (x for x in inputs if isinstance(x, torch.Tensor))
     return any(forward_ad.unpack_dual(x).tangent is not None for x in tensors)
 
