@@ -106,6 +106,7 @@ static bool isWorthCompiling(const PlanCost &own, const PlanCost &shared) {
     return before >= 2 * after && before - after > leastSaving;
   };
   return halves(shared.cycles, own.cycles, policy::kCompiledCycles) ||
+         halves(shared.hopedCycles, own.hopedCycles, policy::kCompiledCycles) ||
          halves(getWorkspaceBytes(shared), getWorkspaceBytes(own),
                 policy::kLargeBytes);
 }

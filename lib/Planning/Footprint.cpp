@@ -5,8 +5,9 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "unmat/Analysis/ControlFlow.h"
 #include "unmat/Analysis/Liveness.h"
+#include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Plan.h"
-#include "unmat/Planning/Search.h"
+#include "unmat/Planning/Shortcuts.h"
 #include "unmat/Planning/Strips.h"
 
 using namespace mlir;
@@ -68,8 +69,9 @@ forEachKernel(Operation *root, const Target &target, SizeHints &hints,
     std::unique_ptr<Nest> nest =
         group ? Nest::build(*group, Schedule::of(stream), target) : nullptr;
     if (nest)
-      visit(stream, *group,
-            addSearchMemory(stream, *nest, estimateCost(*nest)));
+      visit(
+          stream, *group,
+          Shortcuts::of(stream, *group, target).addMemory(estimateCost(*nest)));
   });
 }
 
@@ -165,6 +167,10 @@ PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
       [&](StreamOp stream, const Group &group, KernelCost cost) {
         double runs = estimateRuns(stream, &function.front(), hints);
         total.cycles += runs * cost.cycles;
+        bool mayGain =
+            stream.getSearch() || stream.getSeries() || stream.getBounded();
+        total.hopedCycles +=
+            runs * cost.cycles / (mayGain ? policy::kGrowth : 1);
         total.arithmetic += runs * cost.arithmetic;
         Operation *control = getOutermostControl(stream);
         bool sharesControl =

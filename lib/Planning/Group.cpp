@@ -29,7 +29,7 @@ bool Node::isCopied() const {
 }
 
 int Node::getSlotAxis() const {
-  return axes[*cast<ContractOp>(&*op).getSlot()];
+  return kind == Kind::TopK ? axes[*cast<ContractOp>(&*op).getSlot()] : kNoAxis;
 }
 
 std::vector<uint64_t> Node::getStructure() const {
@@ -576,6 +576,13 @@ double Group::countStrips() const {
     count *= static_cast<double>(axes[axis].fullSize) /
              static_cast<double>(axes[axis].size);
   return count;
+}
+
+double Group::getVolume(AxisSet along) const {
+  double volume = 1;
+  for (int axis : along.list())
+    volume *= static_cast<double>(axes[axis].size);
+  return volume;
 }
 
 SmallVector<const Node *> Group::getRootValues() const {

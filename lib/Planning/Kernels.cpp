@@ -6,7 +6,6 @@
 #include "unmat/Analysis/Policy.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
-#include "unmat/Planning/Search.h"
 #include "unmat/Planning/Strips.h"
 #include "llvm/ADT/BitVector.h"
 #include "llvm/ADT/SetVector.h"
@@ -297,21 +296,23 @@ private:
     if (!tiling)
       return failure();
     kernel.tiling = *tiling;
-    addSearch(kernel);
+    addShortcuts(kernel);
     return success();
   }
 
-  void addSearch(Kernel &kernel) const {
+  void addShortcuts(Kernel &kernel) const {
     if (!llvm::all_of(kernel.roots, [&](Value root) {
           return overrides.searched.contains(root.getDefiningOp());
         }))
       return;
-    std::unique_ptr<Search> search = Search::plan(*kernel.group, target);
+    Shortcuts found =
+        Shortcuts::plan(*kernel.group, target, overrides.shortcuts);
     KernelCost &cost = kernel.tiling.cost;
-    kernel.searches = search && (overrides.searchesAlways ||
-                                 search->isWorthTrying(cost.cycles));
-    if (kernel.searches)
-      cost = search->addMemory(cost);
+    if (!overrides.shortcuts.isForced)
+      found.keepWorthTrying(cost.cycles, target);
+    kernel.shortcuts = {found.search != nullptr, found.series != nullptr,
+                        found && overrides.shortcuts.isForced};
+    cost = found.addMemory(cost);
   }
 
   void install(size_t index, Kernel kernel) {
@@ -399,12 +400,15 @@ private:
            });
   }
 
-  /// A search gains little beside a kernel that visits every pair anyway, and
-  /// would lose what the two share.
-  static bool keepsSearch(const Kernel &kernel, const Kernel &other) {
-    return kernel.searches &&
-           (other.searches || other.tiling.cost.cycles * policy::kGrowth <
-                                  kernel.tiling.cost.cycles);
+  /// Whether `kernel` would lose a shortcut in `joined` that matters. It gains
+  /// little beside a kernel that visits every pair anyway.
+  static bool losesShortcut(const Kernel &kernel, const Kernel &other,
+                            const Kernel &joined) {
+    bool loses = (kernel.shortcuts.searches && !joined.shortcuts.searches) ||
+                 (kernel.shortcuts.expands && !joined.shortcuts.expands);
+    return loses &&
+           (other.hasShortcut() || other.tiling.cost.cycles * policy::kGrowth <
+                                       kernel.tiling.cost.cycles);
   }
 
   bool tryJoin(size_t first, size_t second) {
@@ -431,7 +435,7 @@ private:
                                        rhs.group->axes.size()}))))
       return false;
 
-    if (!joined.searches && (keepsSearch(lhs, rhs) || keepsSearch(rhs, lhs)))
+    if (losesShortcut(lhs, rhs, joined) || losesShortcut(rhs, lhs, joined))
       return false;
 
     // Saving a buffer is worth a little time.

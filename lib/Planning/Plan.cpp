@@ -210,16 +210,16 @@ public:
                 });
   }
 
-  /// The cheapest plan in which some kernel searches, unless there is none
-  /// within `budget`. The memory of a search grows with a dynamic extent, which
+  /// The cheapest plan in which some kernel has a shortcut, unless there is
+  /// none within `budget`. The memory of one grows with a dynamic extent, which
   /// a budget could not bound.
-  FailureOr<BlockPlan> planSearches(SearchMode mode,
-                                    std::optional<int64_t> budget) {
-    overrides.searchesAlways = mode == SearchMode::Always;
+  FailureOr<BlockPlan> planShortcuts(ShortcutOptions options,
+                                     std::optional<int64_t> budget) {
+    overrides.shortcuts = options;
     for (ContractOp op : block.getOps<ContractOp>()) {
       if (budget && !ShapedType::isStaticShape(op.getStaticExtents()))
         continue;
-      if (auto operands = findSearchOperands(op, mode, target, hints)) {
+      if (auto operands = findShortcutOperands(op, options, target, hints)) {
         overrides.searched.insert(op);
         overrides.sorted.insert_range(*operands);
       }
@@ -228,7 +228,7 @@ public:
       return failure();
     FailureOr<BlockPlan> found = planByPrice();
     if (succeeded(found) &&
-        llvm::any_of(found->kernels, std::mem_fn(&Kernel::searches)) &&
+        llvm::any_of(found->kernels, std::mem_fn(&Kernel::hasShortcut)) &&
         (!budget || getWorkspace(*found) <= static_cast<double>(*budget)))
       return found;
     overrides = StorageOverrides();
@@ -538,7 +538,7 @@ private:
       if (limit.admits(kernel.tiling.cost))
         continue;
       kernel.tiling = tiler.findFastest(limit).value_or(kernel.tiling);
-      kernel.searches = false;
+      kernel.shortcuts = {};
     }
   }
 
@@ -583,10 +583,14 @@ private:
 
 FailureOr<BlockPlan> unmat::planBlock(Block &block, const Target &target,
                                       std::optional<int64_t> budget,
-                                      SearchMode search, TilingCache &tilings,
+                                      ShortcutOptions shortcuts,
+                                      TilingCache &tilings,
                                       std::optional<Shortfall> &shortfall) {
   Planner planner(block, target, tilings);
-  FailureOr<BlockPlan> plan = planner.planSearches(search, budget);
+  FailureOr<BlockPlan> plan = planner.planShortcuts(shortcuts, budget);
+  // A search alone takes less memory.
+  if (failed(plan) && budget && std::exchange(shortcuts.expands, false))
+    plan = planner.planShortcuts(shortcuts, budget);
   if (failed(plan))
     plan = budget ? planner.planWithin(*budget) : planner.planByPrice();
   if (succeeded(plan))

@@ -36,9 +36,9 @@ StringRef unmat::describe(StorageReason reason) {
   case StorageReason::TooComplex:
     return "the kernel that would recompute it is too large to compile";
   case StorageReason::Searched:
-    return "a search computes its rows in another order";
+    return "its rows may be computed in another order";
   case StorageReason::Sorted:
-    return "a search sorts it";
+    return "it may be sorted";
   case StorageReason::Panel:
     return "several kernels share each strip of it";
   case StorageReason::SmallReduction:

@@ -92,11 +92,11 @@ static void describeSkipping(StreamOp stream, const Nest &nest, KernelCost cost,
     kernel.skips.push_back(Positions);
   if (nest.schedule.isBounded)
     kernel.skips.push_back(Data);
-  if (std::unique_ptr<Search> search =
-          stream.getSearch() ? Search::plan(nest.group, nest.target)
-                             : nullptr) {
+  Shortcuts shortcuts = Shortcuts::of(stream, nest.group, nest.target);
+  cost = shortcuts.addMemory(cost);
+  kernel.expands = shortcuts.series != nullptr;
+  if (const std::unique_ptr<Search> &search = shortcuts.search) {
     kernel.searches = true;
-    cost = search->addMemory(cost);
     for (auto [reason, own] : {std::pair(Skip::Hidden, Hidden),
                                {Skip::Beaten, Beaten},
                                {Skip::Negligible, Negligible},

@@ -102,3 +102,23 @@ func.func @later_stamps(%a: tensor<3x?xi64> {check.range = array<i64: 4000000000
   %counts = unmat.contract sum (h: 3, i: %n, j: %m) %ones[h, i, j] -> [h, i] : (tensor<3x?x?xi64>) -> tensor<3x?xi64>
   return %counts : tensor<3x?xi64>
 }
+
+// A masked value is a zero of its own sign, so no block is known to give one term.
+// CHECK-LABEL: @sign_of_zero
+// CHECK-NOT:   scf.while
+func.func @sign_of_zero(%x: !line, %y: !line) -> !line {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %x, %c0 : !line
+  %m = tensor.dim %y, %c0 : !line
+  %signs = unmat.map (i: %n, j: %m) %x[i], %y[j] -> [i, j] : (!line, !line) -> !pairs {
+  ^bb0(%a: f32, %b: f32):
+    %is_less = arith.cmpf olt, %a, %b : f32
+    %mask = arith.uitofp %is_less : i1 to f32
+    %hidden = arith.mulf %mask, %b : f32
+    %one = arith.constant 1.0 : f32
+    %sign = math.copysign %one, %hidden : f32
+    unmat.yield %sign : f32
+  }
+  %sums = unmat.contract sum (i: %n, j: %m) %signs[i, j] -> [i] : (!pairs) -> !line
+  return %sums : !line
+}

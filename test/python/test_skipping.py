@@ -132,6 +132,17 @@ def test_a_hidden_infinity_still_gives_nan():
     assert sums[hidden].isnan().all() and sums[~hidden].isinf().all()
 
 
+def test_a_block_is_not_summed_in_an_order_that_underflows():
+    def weighted(x, y, a, w):
+        return (a[:, None] * w * w * (x[:, None] < y)).sum(1)
+
+    x, y, a, w = torch.rand(4, POINTS) + 1
+    inputs = x, y, -1e30 * a, 1e-25 * w
+    got = unmat.compile(weighted, strict=True)(*inputs)
+    want = weighted(*(t.double()[:50] if t is x or t.min() < 0 else t.double() for t in inputs))
+    torch.testing.assert_close(got[:50].double(), want, rtol=1e-5, atol=0)
+
+
 def test_backward_skips_the_same_terms():
     def energy(x, y):
         r2 = wrapped(x, y)
@@ -193,7 +204,7 @@ def test_nonzero_skips_and_keeps_its_order(cloud):
 
     x = CLOUDS[cloud](POINTS)
     got = unmat.compile(near)(x)
-    assert skipped_share() > 0.9 and journal.current().terms == 2 * POINTS**2
+    assert skipped_share() > 0.9 and journal.current().terms.total == 2 * POINTS**2
     want = (squared(x[:2000], x) < 0.03**2).nonzero()
     assert_same(got[: len(want)], want)
     assert got[len(want), 0] >= 2000 and got.stride() == (1, len(got))

@@ -122,7 +122,7 @@ struct Node {
   }
   /// The axis along which a Load or Store is contiguous.
   int getFastAxis() const;
-  /// The axis along which a TopK ranks its results.
+  /// The axis along which a TopK ranks its results, or else kNoAxis.
   int getSlotAxis() const;
   /// What the node is and how it is connected, whatever its op and tensor.
   std::vector<uint64_t> getStructure() const;
@@ -220,6 +220,9 @@ public:
                                   SmallVector<const Node *> &originals) const;
   /// Brings each node's `contiguous` up to date with the maps of the Loads.
   void findContiguousAxes();
+
+  /// The product of the sizes of `along`, or of one strip of them.
+  double getVolume(AxisSet along) const;
 
   /// What the roots store.
   SmallVector<const Node *> getRootValues() const;

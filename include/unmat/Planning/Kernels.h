@@ -21,8 +21,10 @@ struct Kernel {
   unsigned section = 0;
   /// The loop over strips that makes up the section, if one does.
   std::shared_ptr<StripLoop> loop = nullptr;
-  /// Whether it tries a Search first. Its cost then has the memory of that.
-  bool searches = false;
+  /// Those that it tries first. Its cost then has their memory.
+  ShortcutOptions shortcuts = {};
+
+  bool hasShortcut() const { return shortcuts.searches || shortcuts.expands; }
 };
 
 /// The fastest tilings on one target, by `Tiler::getSignature`. Programs repeat

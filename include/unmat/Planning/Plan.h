@@ -5,7 +5,6 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "unmat/Planning/Kernels.h"
-#include "unmat/Planning/Search.h"
 
 namespace mlir::unmat {
 
@@ -29,14 +28,17 @@ struct Shortfall {
 /// fails silently and sets `shortfall`. The blocks within `block` must already
 /// be in streams.
 FailureOr<BlockPlan> planBlock(Block &block, const Target &target,
-                               std::optional<int64_t> budget, SearchMode search,
-                               TilingCache &tilings,
+                               std::optional<int64_t> budget,
+                               ShortcutOptions shortcuts, TilingCache &tilings,
                                std::optional<Shortfall> &shortfall);
 
 LogicalResult reportShortfall(const Shortfall &shortfall, int64_t budget);
 
 struct PlanCost {
   double cycles = 0;
+  /// The same, if each kernel that may leave out terms by its data leaves out
+  /// most of them.
+  double hopedCycles = 0;
   double arithmetic = 0;
   /// The workspace is `sharedBytes` plus `scratchBytes` for each thread.
   double sharedBytes = 0;

@@ -22,20 +22,13 @@
 #ifndef UNMAT_PLANNING_SEARCH_H
 #define UNMAT_PLANNING_SEARCH_H
 
+#include "unmat/Planning/AllPairs.h"
 #include "unmat/Planning/Cost.h"
 #include "unmat/Planning/TileAnalysis.h"
 
 #include <array>
 
 namespace mlir::unmat {
-
-enum class SearchMode : uint8_t {
-  Never,
-  /// Where sorting takes a few percent of a visit to every pair.
-  Auto,
-  /// At any size, and whatever the sample shows.
-  Always
-};
 
 class Search {
 public:
@@ -55,10 +48,7 @@ public:
   };
 
   /// Computes the roots that keep one of the two axes.
-  struct Pass {
-    int rows, columns;
-    /// Their positions among the roots of the whole group.
-    SmallVector<unsigned> roots = {};
+  struct Pass : AllPairs::Direction {
     /// Its Loads have the layout of the sorted copies.
     std::unique_ptr<Group> group = nullptr;
     /// The node of the whole group for each of its own.
@@ -86,8 +76,6 @@ public:
   /// A search is tried only if a visit to every pair takes one core at least
   /// this many cycles for each position along the two sorted axes.
   double getLeastCyclesPerPoint() const;
-  /// Whether that holds under the size hints, if that visit costs `cycles`.
-  bool isWorthTrying(double cycles) const;
   /// The pairs in all, under the size hints.
   double countPairs() const;
   /// The cost of a kernel that has this search beside a nest of `cost`.
@@ -109,20 +97,7 @@ private:
 
   Search(const Group &group, const Target &target)
       : group(group), target(target) {}
-
-  double getVolume(AxisSet axes) const;
 };
-
-/// The `cost` of the `nest` of `stream`, with the memory of any search.
-KernelCost addSearchMemory(StreamOp stream, const Nest &nest, KernelCost cost);
-
-/// If a kernel for `op` alone would be searched: the ops that make its operands
-/// along one of the two axes. Those have to be stored, so that they can be
-/// sorted and bounded.
-std::optional<SmallVector<Operation *>> findSearchOperands(ContractOp op,
-                                                           SearchMode mode,
-                                                           const Target &target,
-                                                           SizeHints &hints);
 
 } // namespace mlir::unmat
 

@@ -6,6 +6,7 @@
 #include "unmat/Analysis/Extents.h"
 #include "unmat/Analysis/Target.h"
 #include "unmat/Dialect/CoreOps.h"
+#include "unmat/Planning/Shortcuts.h"
 #include "unmat/Planning/Strips.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -43,11 +44,10 @@ struct StorageOverrides {
   DenseSet<Operation *> streamed;
   /// To keep a group within what can be compiled.
   DenseSet<Operation *> stored;
-  /// To let a search write its rows in an order of its own, and to let it sort
-  /// its operands.
+  /// To let a search or a series write its rows in an order of its own, and to
+  /// let it sort its operands.
   DenseSet<Operation *> searched, sorted;
-  /// Whether searches run at any size.
-  bool searchesAlways = false;
+  ShortcutOptions shortcuts;
   /// To compute a product once, for kernels that then run strip by strip.
   DenseMap<Operation *, StripChoice> panels;
   /// The reductions of panels, which the strips may accumulate into.

@@ -5,12 +5,14 @@
 
 // The pointwise nodes of a sweep are run once on a whole tile, abstractly.
 // Positions and data become intervals, a comparison of intervals may be known
-// to be all true or all false, and a select on it is then a constant. A tile of
+// to be all true or all false, and a select on it is then a constant. So:
 //
-//   sum over j of (j <= i ? x[i, j] : 0)    adds nothing if least j > greatest
-//   i, min over j of (x[i] - y[j])^2           if its least square >= the
-//   minimum, sum over j of (t[j] > t[i]) * w[j]      adds the sum of its w if
-//   least t[j] > t[i].
+//   sum over j of (j <= i ? x[i, j] : 0)
+//     A tile adds nothing if its least j is above its greatest i.
+//   min over j of (x[i] - y[j])^2
+//     It changes nothing if its least square is at least the minimum so far.
+//   sum over j of (t[j] > t[i]) * w[j]
+//     It adds the sum of its w if its least t[j] is above t[i].
 //
 // The result is such a condition, as IR. The lowering puts it before each tile,
 // and the planner looks at it to see what a kernel may skip.

@@ -67,6 +67,10 @@ public:
 private:
   bool isSplit() const { return nest.schedule.split != kNoAxis; }
 
+  bool countsTerms() const {
+    return nest.schedule.isBounded && !nest.target.isGpu();
+  }
+
   OpFoldResult countTiles(int axis) {
     return divideUp(builder, nest.group.axes[axis].extent,
                     builder.getIndexAttr(nest.getTile(axis)));
@@ -156,7 +160,13 @@ private:
 
     SmallVector<Slice, 2> parts =
         tiles.takeOutputs(loop.getRegionIterArgs(), positions.front());
+    if (countsTerms())
+      tiles.tensors[&allTerms] = tiles.tensors[&skippedTerms] =
+          arith::ConstantIndexOp::create(builder, 0);
     emitScope(nest.task);
+    if (countsTerms())
+      createTally(builder, tiles.tensors[&allTerms],
+                  tiles.tensors[&skippedTerms]);
 
     builder.setInsertionPointToStart(loop.getTerminator().getBody());
     for (auto [buffer, part] : llvm::zip(nest.outputs, parts))
@@ -180,30 +190,29 @@ private:
         llvm::filter_to_vector(sweep.carried, [&](const Buffer *buffer) {
           return !buffer->output || !nest.isAtomic();
         });
-    // The outermost sweep that data may mask reports for those inside it.
-    bool reports = nest.schedule.isBounded && !nest.target.isGpu() &&
-                   !tiles.tensors.contains(&skipped) &&
-                   !nest.getSkippable(sweep).empty();
-    if (reports)
-      tiles.tensors[&skipped] = arith::ConstantIndexOp::create(builder, 0);
-    bool counts = tiles.tensors.contains(&skipped);
-    if (counts)
-      carried.push_back(&skipped);
+    if (countsTerms())
+      carried.append({&allTerms, &skippedTerms});
     auto emitTile = [&](Value offset) {
       tiles.enter(sweep.axis, offset);
       Value isMasked = createIsMaskedOut(tiles, sweep, summaries);
       if (!isMasked)
         return emitScope(sweep.body);
-      if (counts) {
-        Value before = tiles.tensors[&skipped];
-        tiles.tensors[&skipped] = arith::SelectOp::create(
-            builder, isMasked,
-            arith::AddIOp::create(builder, before, countTerms(tiles, sweep)),
-            before);
-      }
+      unsigned earlier = ++tests;
       Value isNeeded = arith::XOrIOp::create(
           builder, isMasked, arith::ConstantIntOp::create(builder, 1, 1));
       tiles.createIf(isNeeded, carried, [&] { emitScope(sweep.body); });
+      if (!countsTerms())
+        return;
+      // A tile that is entered is counted by the tests inside it, if it has
+      // any.
+      Value terms = countTerms(tiles, sweep);
+      Value skipped = arith::SelectOp::create(
+          builder, isMasked, terms, arith::ConstantIndexOp::create(builder, 0));
+      for (auto [count, own] :
+           {std::pair(&allTerms, tests == earlier ? terms : skipped),
+            {&skippedTerms, skipped}})
+        tiles.tensors[count] =
+            arith::AddIOp::create(builder, tiles.tensors[count], own);
     };
     int64_t step = nest.getTile(sweep.axis);
     if (sweep.isReversed)
@@ -211,18 +220,15 @@ private:
     else
       tiles.createLoop(begin, end, step, carried, emitTile);
     tiles.ranges[sweep.axis] = outer;
-    if (!reports)
-      return;
-    createTally(builder, countTerms(tiles, sweep), tiles.tensors[&skipped]);
-    tiles.tensors.erase(&skipped);
   }
 
   ImplicitLocOpBuilder &builder;
   const Nest &nest;
   Tiles tiles;
   Summaries summaries;
-  /// Names the count of skipped terms, while a sweep carries one.
-  Buffer skipped{nullptr};
+  /// Names for the counts that a task reports, and the tests of masks so far.
+  Buffer allTerms{nullptr}, skippedTerms{nullptr};
+  unsigned tests = 0;
   OpFoldResult chunkLength, chunkEnd;
   scf::ForOp rounds;
 };

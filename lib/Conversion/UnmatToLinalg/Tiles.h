@@ -129,6 +129,22 @@ OpFoldResult compute(ImplicitLocOpBuilder &builder, OpFoldResult lhs,
       builder.createOrFold<Op>(left, materialize(builder, rhs)));
 }
 
+/// The same as values, for code that has much of it.
+class IndexBuilder {
+public:
+  explicit IndexBuilder(ImplicitLocOpBuilder &builder) : builder(builder) {}
+
+  Value number(int64_t value) {
+    return materialize(builder, builder.getIndexAttr(value));
+  }
+  template <typename Op>
+  Value apply(OpFoldResult lhs, OpFoldResult rhs) {
+    return materialize(builder, compute<Op>(builder, lhs, rhs));
+  }
+
+  ImplicitLocOpBuilder &builder;
+};
+
 OpFoldResult divideUp(ImplicitLocOpBuilder &builder, OpFoldResult size,
                       OpFoldResult divisor);
 

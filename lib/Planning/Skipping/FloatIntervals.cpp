@@ -79,6 +79,9 @@ Interval IntervalBuilder::multiply(const Interval &lhs, const Interval &rhs,
   product.isFolded = isSquare;
   if (isSquare && product.isNonNegative)
     return product;
+  // Without an FMA, the product may overflow and meet the opposite infinity.
+  if (addend)
+    product = require(product, createIsFinite(addend));
   return require(product, both(createIsFinite(lhs), createIsFinite(rhs)));
 }
 

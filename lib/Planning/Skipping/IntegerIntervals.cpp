@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
@@ -22,10 +23,36 @@ Interval IntervalBuilder::requireBits(const Interval &interval, unsigned bits) {
                                 isAtMost(interval.high, most)));
 }
 
+/// The bits of a float grow with its magnitude, and flipping all but the sign
+/// reverses the integers of one sign. A total order of floats is made of these.
+Interval IntervalBuilder::transferBits(Operation *op,
+                                       ArrayRef<Interval> operands) {
+  const Interval &own = operands.front();
+  Type type = op->getResult(0).getType();
+  bool isFloat = isa<FloatType>(own.low.getType());
+  APInt mask;
+  if (isFloat ? own.low.getType() != op->getOperand(0).getType()
+              : !isa<arith::XOrIOp>(op) ||
+                    !matchPattern(op->getOperand(1), m_ConstantInt(&mask)) ||
+                    !mask.isMaxSignedValue())
+    return {};
+  Value zero = number(0, own.low.getType());
+  Value isPositive = isLess(zero, own.low);
+  Value hasOneSign = either(isPositive, isLess(own.high, zero));
+  Value increases = isFloat ? isPositive : never();
+  Interval ends = applyAtEnds(op, operands, /*increases=*/true),
+           all = ofType(type);
+  return {choose(hasOneSign, choose(increases, ends.low, ends.high), all.low),
+          choose(hasOneSign, choose(increases, ends.high, ends.low), all.high),
+          always()};
+}
+
 Interval IntervalBuilder::transferInteger(Operation *op,
                                           ArrayRef<Interval> operands) {
   const Interval &lhs = operands.front(), &rhs = operands.back();
   Type type = op->getResult(0).getType(), index = builder.getIndexType();
+  if (isa<arith::BitcastOp, arith::XOrIOp>(op) && isa<IntegerType>(type))
+    return transferBits(op, operands);
   if (!type.isIntOrIndex() || !lhs.low.getType().isIndex())
     return {};
   // The result, for operands of at most `bits` bits.

@@ -76,6 +76,7 @@ private:
   Interval transferFloat(Operation *op, ArrayRef<Interval> operands);
   Interval transferFunction(Operation *op, ArrayRef<Interval> operands);
   Interval transferInteger(Operation *op, ArrayRef<Interval> operands);
+  Interval transferBits(Operation *op, ArrayRef<Interval> operands);
   Interval add(const Interval &lhs, const Interval &rhs, bool subtracts);
   Interval multiply(const Interval &lhs, const Interval &rhs, bool isSquare,
                     const Interval &addend = {});

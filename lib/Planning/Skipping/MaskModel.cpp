@@ -141,20 +141,9 @@ static Function getFunction(Operation *op) {
           return rhs > 0 ? lhs / rhs : 0;
         };
       })
-      .Case([](arith::RemSIOp) {
-        return +[](int64_t lhs, int64_t rhs) {
-          return rhs > 0 ? lhs % rhs : 0;
-        };
-      })
       .Case([](arith::AndIOp) { return apply<std::bit_and<>>; })
       .Case([](arith::OrIOp) { return apply<std::bit_or<>>; })
       .Case([](arith::XOrIOp) { return apply<std::bit_xor<>>; })
-      .Case([](arith::MinSIOp) {
-        return +[](int64_t lhs, int64_t rhs) { return std::min(lhs, rhs); };
-      })
-      .Case([](arith::MaxSIOp) {
-        return +[](int64_t lhs, int64_t rhs) { return std::max(lhs, rhs); };
-      })
       .Case<arith::CmpIOp>(getComparison)
       .Default(Function());
 }

@@ -4,7 +4,6 @@
 
 #include "Keys.h"
 #include "unmat/Analysis/Policy.h"
-#include "unmat/Planning/IndexClasses.h"
 #include "unmat/Runtime/Abi.h"
 #include "llvm/ADT/SetVector.h"
 
@@ -16,19 +15,20 @@ namespace mlir::unmat {
 
 class SearchPlanner {
 public:
-  explicit SearchPlanner(Search &search)
-      : search(search), group(search.group) {}
+  SearchPlanner(Search &search, const AllPairs &pairs)
+      : search(search), group(search.group), pairs(pairs), both(pairs.both) {}
 
   LogicalResult run() {
-    if (failed(chooseAxes()) || failed(addPasses()))
-      return failure();
+    search.sides = {{{pairs.axes[0]}, {pairs.axes[1]}}};
+    for (const AllPairs::Direction &direction : pairs.directions)
+      search.passes.push_back({direction});
     for (Search::Pass &pass : search.passes)
       if (failed(addKeys(pass)))
         return failure();
     if (failed(chooseBatch()))
       return failure();
-    // Labels that matter to a matrix product come in runs, and its tiles are
-    // faster than a search's.
+    // Attention by document ids is faster in large tiles than as a search, and
+    // such ids come in runs already.
     measurePair();
     if (isWide && llvm::none_of(search.sides[0].keys, [](const auto &key) {
           return isa<FloatType>(key.load->type);
@@ -43,55 +43,6 @@ public:
 private:
   /// The longest axis that a tile holds whole.
   static constexpr int64_t kMaxWhole = 256;
-
-  int getLongest(AxisSet axes) const {
-    int longest = kNoAxis;
-    for (int axis : axes.list())
-      if (!group.axes[axis].isWhole &&
-          (longest == kNoAxis ||
-           group.axes[axis].size > group.axes[longest].size))
-        longest = axis;
-    return longest;
-  }
-
-  /// No operand may have both axes, since it would have to be read whole.
-  LogicalResult chooseAxes() {
-    const Node &first = group.getRootValues().front()->getOwner();
-    int columns = getLongest(first.sweeps);
-    AxisSet candidates = first.dims;
-    for (const std::unique_ptr<Node> &node : group.nodes)
-      if (node->kind == Kind::Load && node->dims.contains(columns))
-        candidates = candidates - node->dims;
-    int rows = getLongest(candidates);
-    search.sides = {{{rows}, {columns}}};
-    both = AxisSet::of(std::array{rows, columns});
-    return success(rows != kNoAxis && columns != kNoAxis);
-  }
-
-  LogicalResult addPasses() {
-    SmallVector<const Node *> values = group.getRootValues(), owners;
-    for (auto [position, value] : llvm::enumerate(values)) {
-      const Node &owner = *owners.emplace_back(&value->getOwner());
-      SmallVector<int> kept = (value->dims & both).list();
-      SmallVector<int> swept = (owner.sweeps & both).list();
-      if (kept.size() != 1 || swept.size() != 1 || owner.isCopied() ||
-          accumulatesInPlace(&*owner.op))
-        return failure();
-      auto *pass = llvm::find_if(search.passes, [&](const Search::Pass &own) {
-        return own.rows == kept.front();
-      });
-      if (pass == search.passes.end())
-        pass = &search.passes.emplace_back(
-            Search::Pass{kept.front(), swept.front()});
-      pass->roots.push_back(position);
-    }
-    for (const std::unique_ptr<Node> &node : group.nodes)
-      if (node->kind == Kind::Scan || node->kind == Kind::Scatter ||
-          (!(node->sweeps & both).empty() &&
-           !llvm::is_contained(owners, node.get())))
-        return failure();
-    return failure(group.isAnyRead(owners) || group.isAnyRead(values));
-  }
 
   LogicalResult addKeys(Search::Pass &pass) {
     SetVector<const Node *> reductions;
@@ -123,15 +74,9 @@ private:
   }
 
   LogicalResult chooseBatch() {
-    AxisSet others = AxisSet::of(llvm::seq(group.axes.size())) - both;
-    AxisSet dividable = others;
-    for (const Node *value : group.getRootValues())
-      dividable = dividable & value->dims;
-    for (const std::unique_ptr<Node> &node : group.nodes)
-      dividable = dividable - node->sweeps;
     for (Search::Side &side : search.sides) {
       llvm::erase_if(side.keys, [&](const Search::Key &key) {
-        return !(getFreeAxes(key).without(side.axis) - dividable).empty();
+        return !(getFreeAxes(key).without(side.axis) - pairs.dividable).empty();
       });
       side.keys.truncate(
           std::min<size_t>(side.keys.size(), abi::kMaxCoordinates));
@@ -141,24 +86,14 @@ private:
         side.sets = side.sets | getFreeAxes(key).without(side.axis);
       search.batch = search.batch | side.sets;
     }
-    for (int axis : others.list()) {
-      const Axis &own = group.axes[axis];
-      if (own.isStatic && own.size <= kMaxWhole)
-        continue;
-      if (!dividable.contains(axis) || own.isWhole)
-        return failure();
-      search.batch.insert(axis);
-    }
-    return success(llvm::none_of(group.axes, [](const Axis &axis) {
-      return axis.isStatic && axis.size == 0;
-    }));
+    return pairs.completeBatch(group, kMaxWhole, search.batch);
   }
 
   void measurePair() {
     for (const std::unique_ptr<Node> &node : group.nodes) {
       if ((node->domain & both) != both)
         continue;
-      double points = search.getVolume(node->domain - both - search.batch);
+      double points = group.getVolume(node->domain - both - search.batch);
       work += node->work * points;
       isWide |= points > policy::kFewTerms;
     }
@@ -171,7 +106,7 @@ private:
         llvm::to_vector_of<unsigned>((load.dims & search.batch).list());
     size_t position = layout.size();
     llvm::append_range(layout, whole.list());
-    if (search.getVolume(whole) <= policy::kFewTerms)
+    if (group.getVolume(whole) <= policy::kFewTerms)
       position = layout.size();
     layout.insert(layout.begin() + position, sorted);
     return FactorMap::ofIndices(layout);
@@ -242,7 +177,7 @@ private:
     pass.blockCycles = kTaskCycles;
     for (const Buffer *state : pass.sweep->carried) {
       const Node &node = *state->node;
-      int slot = node.kind == Kind::TopK ? node.getSlotAxis() : kNoAxis;
+      int slot = node.getSlotAxis();
       double own = nest.getTileVolume(node.dims.without(slot)) /
                    static_cast<double>(nest.getLanes(node.type));
       vectors = std::max(vectors, own);
@@ -261,7 +196,7 @@ private:
 
   Search &search;
   const Group &group;
-  /// The two sorted axes.
+  const AllPairs &pairs;
   AxisSet both;
   /// The operations for one pair, and whether it is mostly a matrix product.
   double work = 0;
@@ -271,10 +206,12 @@ private:
 } // namespace mlir::unmat
 
 std::unique_ptr<Search> Search::plan(const Group &group, const Target &target) {
-  if (target.isGpu() || !group.strips.empty())
+  std::optional<AllPairs> pairs = AllPairs::find(group);
+  if (target.isGpu() || !pairs)
     return nullptr;
   std::unique_ptr<Search> search(new Search(group, target));
-  return succeeded(SearchPlanner(*search).run()) ? std::move(search) : nullptr;
+  return succeeded(SearchPlanner(*search, *pairs).run()) ? std::move(search)
+                                                         : nullptr;
 }
 
 int Search::getSortedAxis(const Node &load) const {
@@ -284,57 +221,40 @@ int Search::getSortedAxis(const Node &load) const {
   return kNoAxis;
 }
 
-double Search::getVolume(AxisSet axes) const {
-  double volume = 1;
-  for (int axis : axes.list())
-    volume *= static_cast<double>(group.axes[axis].size);
-  return volume;
-}
-
 double Search::countPairs() const {
-  return getVolume(batch |
-                   AxisSet::of(std::array{sides[0].axis, sides[1].axis}));
+  return group.getVolume(batch |
+                         AxisSet::of(std::array{sides[0].axis, sides[1].axis}));
 }
 
 double Search::getLeastCyclesPerPoint() const {
-  // The share of the time that is lost where nothing can be skipped. That takes
-  // degenerate data if a search is sure to gain, so it may then risk more.
+  // The share of the time that sorting may waste if nothing can be skipped. A
+  // search that is sure to gain fails only on degenerate data, and may risk
+  // more.
   constexpr double kMostLoss = 0.025, kMostRareLoss = 0.12;
   constexpr double kLineCycles = 80, kSpaceCycles = 250, kCopyCycles = 8;
   double cycles = sides[0].keys.size() > 1 ? kSpaceCycles : kLineCycles;
   for (const std::unique_ptr<Node> &node : group.nodes)
     if (int sorted = getSortedAxis(*node); sorted != kNoAxis)
       cycles += kCopyCycles *
-                std::sqrt(getVolume(node->dims.without(sorted) - batch));
+                std::sqrt(group.getVolume(node->dims.without(sorted) - batch));
   return cycles / (isSureToGain ? kMostRareLoss : kMostLoss);
 }
 
-bool Search::isWorthTrying(double cycles) const {
-  double points = 0;
-  for (const Side &side : sides)
-    points += static_cast<double>(group.axes[side.axis].size);
-  return cycles * static_cast<double>(target.cores) >=
-         getLeastCyclesPerPoint() * points * getVolume(batch);
-}
-
-/// The sum of all buffers, though some are never alive together.
+/// Inside a loop or a branch, all of these buffers are alive together.
 KernelCost Search::addMemory(KernelCost cost) const {
   auto add = [&](int sorted, AxisSet others, double bytes) {
     auto points = static_cast<double>(group.axes[sorted].size + kPadding);
-    cost.partialBytes +=
-        roundToCacheLine(points * getVolume(others.without(sorted)) * bytes);
+    cost.partialBytes += roundToCacheLine(
+        points * group.getVolume(others.without(sorted)) * bytes);
   };
   constexpr double kWord = sizeof(int32_t);
-  double sorting = 0;
   for (const Side &side : sides) {
-    add(side.axis, side.sets, 2 * kWord);
-    auto words =
-        static_cast<double>(side.keys.size() + abi::kSpareWordsPerPoint);
-    double points = getVolume(side.sets) *
-                    static_cast<double>(group.axes[side.axis].size + kPadding);
-    sorting = std::max(sorting, kWord * (words * points + abi::kSpareWords));
+    // The order, the ranks, the keys and the spare words.
+    add(side.axis, side.sets,
+        kWord * static_cast<double>(2 + side.keys.size() +
+                                    abi::kSpareWordsPerPoint));
+    cost.partialBytes += kWord * abi::kSpareWords;
   }
-  double orders = cost.partialBytes;
   for (const std::unique_ptr<Node> &node : group.nodes) {
     int sorted = getSortedAxis(*node);
     if (sorted == kNoAxis)
@@ -359,14 +279,6 @@ KernelCost Search::addMemory(KernelCost cost) const {
     cost.scratchBytes =
         std::max(cost.scratchBytes, pass.nest->getScratchBytes() + kTestBytes);
   }
-  cost.partialBytes = std::max(cost.partialBytes, orders + sorting) +
-                      getMagnitudeBytes(group, /*hasMask=*/true);
+  cost.partialBytes += getMagnitudeBytes(group, /*hasMask=*/true);
   return cost;
-}
-
-KernelCost unmat::addSearchMemory(StreamOp stream, const Nest &nest,
-                                  KernelCost cost) {
-  std::unique_ptr<Search> search =
-      stream.getSearch() ? Search::plan(nest.group, nest.target) : nullptr;
-  return search ? search->addMemory(cost) : cost;
 }

@@ -167,8 +167,9 @@ private:
                      type, values.fromEnd(extent, builder.getI64Type())));
     }
     Value total = arith::MulFOp::create(builder, size, scale);
-    return values.isLess(total,
-                         math::AbsFOp::create(builder, facts.getState(sink)));
+    return values.isLess(
+        total,
+        math::AbsFOp::create(builder, values.toEnd(facts.getState(sink))));
   }
 
   void findNegligible() {

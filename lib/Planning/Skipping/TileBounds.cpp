@@ -70,7 +70,8 @@ Interval TileValues::findConverted(Operation *conversion, bool isCoarse) {
     return select(isCoarse ? undecided() : decide(source),
                   exactly(isUnsigned ? 1 : -1), exactly(0));
   Interval integer = getBounds(source, isCoarse);
-  if (!isa<FloatType>(type) || !(isCoarse || integer.isCoarse))
+  if (!isa<FloatType>(type) || integer.isExact() ||
+      !(isCoarse || integer.isCoarse))
     return transfer(conversion, integer);
   // Positions and distances are far below 2^63, but their types do not say.
   double size =

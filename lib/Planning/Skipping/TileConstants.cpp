@@ -181,13 +181,25 @@ void TileValues::addSaturated(Operation *op, Cases &cases) {
   }
 }
 
+/// Whether the sign of a zero in `operand` can change more than that of a zero
+/// in the result. A case does not know that sign.
+static bool readsSignOfZero(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  if (isa<arith::DivFOp, math::CopySignOp>(op))
+    return operand.getOperandNumber() == 1;
+  if (isa<math::PowFOp, math::FPowIOp>(op)) {
+    APFloat power(0.0);
+    return !matchPattern(op->getOperand(1), m_ConstantFloat(&power)) ||
+           power.isNegative();
+  }
+  return isa<arith::BitcastOp, math::Atan2Op, math::RsqrtOp>(op);
+}
+
 /// The result of `op` on `constants`, or null.
 static TypedAttr foldConstants(Operation *op, ArrayRef<Attribute> constants) {
-  // A case does not know the sign of its zero.
-  if (isa<arith::DivFOp, arith::BitcastOp, math::CopySignOp, math::Atan2Op,
-          math::RsqrtOp>(op) &&
-      isZero(constants.back()))
-    return nullptr;
+  for (auto [operand, own] : llvm::zip_equal(op->getOpOperands(), constants))
+    if (isZero(own) && readsSignOfZero(operand))
+      return nullptr;
   OwningOpRef<Operation *> copy = op->clone();
   SmallVector<OpFoldResult> folded;
   if (failed(copy->fold(constants, folded)) || folded.size() != 1)
@@ -196,10 +208,7 @@ static TypedAttr foldConstants(Operation *op, ArrayRef<Attribute> constants) {
   for (auto [operand, own] : llvm::zip_equal(op->getOperands(), constants))
     if (folded.front() == OpFoldResult(operand))
       constant = own;
-  // An infinity may have come from a zero too, as in 0^-1.
-  bool isFromZero = isa<math::PowFOp, math::FPowIOp>(op) &&
-                    isZero(constants.front()) && constant && !isZero(constant);
-  return isa_and_present<IntegerAttr, FloatAttr>(constant) && !isFromZero
+  return isa_and_present<IntegerAttr, FloatAttr>(constant)
              ? cast<TypedAttr>(constant)
              : nullptr;
 }
@@ -259,6 +268,15 @@ TileValues::Cases TileValues::getCases(Value value) {
   return allCases[value] = cases;
 }
 
+/// Whether a product with `value` may leave the range of its type.
+static bool isScale(Value value) {
+  constexpr int kModestExponent = 16;
+  APFloat real(0.0);
+  return isa<FloatType>(value.getType()) &&
+         !(matchPattern(value, m_ConstantFloat(&real)) &&
+           (real.isZero() || std::abs(ilogb(real)) <= kModestExponent));
+}
+
 TileValues::Uniform TileValues::findUniform(Value value) {
   Type type = value.getType();
   if (type.isInteger(1)) {
@@ -268,7 +286,7 @@ TileValues::Uniform TileValues::findUniform(Value value) {
   Operation *op = getArithmetic(program, value);
   if (!op || op->getNumOperands() == 0) {
     if (Interval own = getBounds(value); own && own.isExact())
-      return {fromEnd(own.low, type), always()};
+      return {fromEnd(own.low, type), always(), {}, isScale(value)};
     std::optional<PointProgram::Leaf> leaf = program.getLeaf(value);
     if (leaf && leaf->node && leaf->node->kind == Kind::Load &&
         leaf->fixed == Fixed())
@@ -293,16 +311,29 @@ TileValues::Uniform TileValues::findUniform(Value value) {
     return {choose(decision.whenTrue, onTrue.factor, onFalse.factor),
             either(both(decision.whenTrue, onTrue.when),
                    both(decision.whenFalse, onFalse.when)),
-            isNothing(onTrue) ? onFalse.loads : onTrue.loads};
+            isNothing(onTrue) ? onFalse.loads : onTrue.loads,
+            onTrue.isScaled || onFalse.isScaled};
   }
   bool isProduct = isa<arith::MulFOp, arith::MulIOp, arith::NegFOp>(op);
   Uniform result = {.when = always()};
-  for (const Uniform &operand : operands) {
-    if (!operand.factor || (!isProduct && !operand.loads.empty()))
+  int scales = 0;
+  for (auto [operand, use] : llvm::zip_equal(operands, op->getOpOperands())) {
+    if (!operand.factor || (!isProduct && !operand.loads.empty()) ||
+        (readsSignOfZero(use) && !getCases(use.get()).empty() &&
+         !matchPattern(use.get(), m_Constant())))
       return {};
     result.when = both(result.when, operand.when);
     llvm::append_range(result.loads, operand.loads);
+    scales += operand.isScaled ? 1 : 0;
   }
+  // Two loads, or two scales around a load, would be multiplied in a new order.
+  if (result.loads.size() > 1 || (!result.loads.empty() && scales > 1))
+    return {};
+  result.isScaled =
+      scales > 0 ||
+      (!isProduct &&
+       !isa<arith::UIToFPOp, arith::SIToFPOp, arith::SubFOp, arith::AddFOp>(
+           op));
   Operation *copy = builder.clone(*op);
   copy->setOperands(llvm::map_to_vector(
       operands, [](const Uniform &operand) { return operand.factor; }));
@@ -320,6 +351,7 @@ TileValues::Uniform TileValues::getUniform(Value value) {
     for (auto [constant, when] : getCases(value)) {
       Value own = arith::ConstantOp::create(builder, constant);
       uniform.factor = uniform.factor ? choose(when, own, uniform.factor) : own;
+      uniform.isScaled |= isScale(own);
       uniform.when = uniform.when ? either(uniform.when, when) : when;
     }
   }

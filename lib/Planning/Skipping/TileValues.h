@@ -4,7 +4,7 @@
 #define UNMAT_LIB_PLANNING_SKIPPING_TILEVALUES_H
 
 #include "Intervals.h"
-#include "PointProgram.h"
+#include "unmat/Planning/PointProgram.h"
 #include "unmat/Planning/TileAnalysis.h"
 
 namespace mlir::unmat {
@@ -20,11 +20,13 @@ public:
   };
   using Cases = SmallVector<Case, 2>;
 
-  /// If `when` holds, the value is `factor` times the product of the `loads`,
-  /// and `factor` is the same all over the block.
+  /// If `when` holds, the value is `factor` times the `loads`, of which there
+  /// is at most one, and `factor` is the same all over the block.
   struct Uniform {
     Value factor = nullptr, when = nullptr;
     SmallVector<const Node *, 1> loads = {};
+    /// Whether the factor may be far from 0 and from 1, unlike a mask.
+    bool isScaled = false;
   };
 
   TileValues(ImplicitLocOpBuilder &builder, TileFacts &facts,

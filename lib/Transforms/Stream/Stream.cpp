@@ -13,7 +13,6 @@
 #include "unmat/Planning/Strips.h"
 #include "unmat/Transforms/Normalize/Passes.h"
 #include "unmat/Transforms/Stream/Passes.h"
-#include "llvm/ADT/StringSwitch.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATSTREAM
@@ -58,8 +57,7 @@ static SmallVector<Block *> findUnplanned(ModuleOp module) {
 }
 
 static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
-                             const IRMapping &stored,
-                             SearchMode search = SearchMode::Never) {
+                             const IRMapping &stored) {
   const Schedule &schedule = kernel.tiling.schedule;
   auto getAxisAttr = [&](int axis) {
     return axis == kNoAxis ? IntegerAttr() : builder.getI32IntegerAttr(axis);
@@ -82,8 +80,8 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
       kernel.loop ? builder.getDenseI64ArrayAttr(kernel.group->getStripSizes())
                   : DenseI64ArrayAttr(),
       getFlag(schedule.isLibrary), getFlag(schedule.isBounded),
-      getFlag(kernel.searches),
-      getFlag(kernel.searches && search == SearchMode::Always));
+      getFlag(kernel.shortcuts.searches), getFlag(kernel.shortcuts.expands),
+      getFlag(kernel.shortcuts.isForced));
 
   builder.createBlock(&stream.getRegion());
   IRMapping mapping;
@@ -117,7 +115,7 @@ static void createLoop(OpBuilder &builder, ArrayRef<Kernel> kernels,
   stored.map(roots, loop.getResults());
 }
 
-static void applyPlan(Block &block, const BlockPlan &plan, SearchMode search) {
+static void applyPlan(Block &block, const BlockPlan &plan) {
   OpBuilder builder(block.getParentOp());
   IRMapping stored;
   for (ArrayRef<Kernel> rest = plan.kernels; !rest.empty();) {
@@ -125,7 +123,7 @@ static void applyPlan(Block &block, const BlockPlan &plan, SearchMode search) {
     builder.setInsertionPoint(first.before);
     if (!first.loop) {
       stored.map(first.roots,
-                 createStream(builder, first, stored, search).getResults());
+                 createStream(builder, first, stored).getResults());
       rest = rest.drop_front();
       continue;
     }
@@ -186,16 +184,12 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
     std::optional<int64_t> bytes = parseBytes(budget);
     if (!budget.empty() && !bytes)
       return emitError(module.getLoc()) << describeBadBudget(budget);
-    auto mode = StringSwitch<std::optional<SearchMode>>(search)
-                    .Case("never", SearchMode::Never)
-                    .Case("auto", SearchMode::Auto)
-                    .Case("always", SearchMode::Always)
-                    .Default(std::nullopt);
-    if (!mode)
+    if (search != "auto" && search != "never" && search != "always")
       return emitError(module.getLoc())
              << "search must be auto, never or always, but is '" << search
              << "'";
-    searchMode = *mode;
+    shortcuts = {search != "never", search != "never" && series,
+                 search == "always"};
 
     if (needsNormalizing(module)) {
       OpPassManager normalize(ModuleOp::getOperationName());
@@ -215,7 +209,7 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
       // A budget could not take the copy back.
       if (!bytes)
         transposeTables(*block);
-      splitTotals(*block, searchMode, *target);
+      splitTotals(*block, shortcuts, *target);
     });
     OwningOpRef<ModuleOp> unplanned;
     if (bytes && findUnplanned(module).size() > 1)
@@ -245,19 +239,19 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
                         std::optional<Shortfall> &shortfall) {
     for (Block *block : findUnplanned(module)) {
       FailureOr<BlockPlan> plan =
-          planBlock(*block, target, bytes, searchMode, tilings, shortfall);
+          planBlock(*block, target, bytes, shortcuts, tilings, shortfall);
       if (failed(plan))
         return failure();
       if (explains)
         explainStorage(*plan);
-      applyPlan(*block, *plan, searchMode);
+      applyPlan(*block, *plan);
     }
     return success();
   }
 
   /// Outlives a run, since --unmat-to-linalg makes one for each region.
   TilingCache tilings;
-  SearchMode searchMode = SearchMode::Auto;
+  ShortcutOptions shortcuts;
 };
 
 } // namespace

@@ -51,17 +51,18 @@ static std::pair<ContractOp, ContractOp> createSteps(ContractOp op,
                                     op.getResultMap(0).substitute(renamed))};
 }
 
-void unmat::splitTotals(Block &block, SearchMode mode, const Target &target) {
-  if (mode == SearchMode::Never || target.isGpu())
+void unmat::splitTotals(Block &block, ShortcutOptions options,
+                        const Target &target) {
+  if (!(options.searches || options.expands) || target.isGpu())
     return;
   SizeHints hints;
   for (ContractOp op : llvm::to_vector(block.getOps<ContractOp>())) {
     std::optional<unsigned> rows = chooseRows(op, hints);
-    if (!rows || findSearchOperands(op, mode, target, hints))
+    if (!rows || findShortcutOperands(op, options, target, hints))
       continue;
     auto [byRow, total] = createSteps(op, *rows);
     if (total->getResultTypes() == op->getResultTypes() &&
-        findSearchOperands(byRow, mode, target, hints)) {
+        findShortcutOperands(byRow, options, target, hints)) {
       op->replaceAllUsesWith(total);
       op.erase();
       continue;

@@ -19,12 +19,6 @@
 
 using namespace mlir;
 using namespace mlir::unmat;
-using Kind = Node::Kind;
-
-/// The slots of a top-k, which are judged as one.
-static int getSlots(const Node &node) {
-  return node.kind == Kind::TopK ? node.getSlotAxis() : kNoAxis;
-}
 
 namespace {
 
@@ -72,7 +66,7 @@ public:
 
   Value getState(const Node &reduction) override {
     Fixed last;
-    if (int slots = getSlots(reduction); slots != kNoAxis)
+    if (int slots = reduction.getSlotAxis(); slots != kNoAxis)
       last = last.with(slots, body.getIndexAttr(tiles.nest.getTile(slots) - 1));
     return generic.read(
         tiles.getSlice(descent.pass.sweep->getState(reduction), last));
@@ -114,11 +108,11 @@ private:
   Child child;
 };
 
-class Walk {
+class Walk : IndexBuilder {
 public:
   Walk(const Descent &descent, Tiles &tiles)
-      : descent(descent), pass(descent.pass), tiles(tiles),
-        builder(tiles.builder), logic(builder), states(pass.sweep->carried) {}
+      : IndexBuilder(tiles.builder), descent(descent), pass(descent.pass),
+        tiles(tiles), logic(builder), states(pass.sweep->carried) {}
 
   Descent::Counts run();
 
@@ -133,13 +127,6 @@ private:
 
   Value get(const Buffer &name) { return tiles.tensors.at(&name); }
   void set(const Buffer &name, Value value) { tiles.tensors[&name] = value; }
-  Value number(int64_t value) {
-    return arith::ConstantIndexOp::create(builder, value);
-  }
-  template <typename Op>
-  Value apply(OpFoldResult lhs, OpFoldResult rhs) {
-    return materialize(builder, compute<Op>(builder, lhs, rhs));
-  }
   Value toIndex(Value condition) {
     return logic.choose(condition, number(1), number(0));
   }
@@ -159,10 +146,9 @@ private:
   const Descent &descent;
   const Search::Pass &pass;
   Tiles &tiles;
-  ImplicitLocOpBuilder &builder;
   ConditionBuilder logic;
   SmallVector<const Buffer *> states;
-  /// Those of them for which a child may have a total.
+  /// The states for which a child may have a total.
   SmallVector<const Buffer *> collapsing;
   /// Names for the scalars that the loop carries. `isDone` says that nothing
   /// below the current node is left.
@@ -183,7 +169,7 @@ Walk::Poll Walk::poll(ArrayRef<Child> children) {
   SmallVector<const Node *> reductions;
   for (const Buffer *state : states) {
     const Node &own = *reductions.emplace_back(state->node);
-    axes = axes | (own.dims | own.sweeps).without(getSlots(own));
+    axes = axes | (own.dims | own.sweeps).without(own.getSlotAxis());
   }
   axes = axes.without(pass.columns);
   Generic generic(tiles, axes, axes.list(), pass.rows, {});

@@ -180,9 +180,8 @@ Value unmat::createIsMaskedOut(Tiles &tiles, const Sweep &sweep,
 }
 
 Value unmat::countTerms(Tiles &tiles, const Sweep &sweep) {
-  AxisSet axes;
-  for (const Buffer *buffer : sweep.carried)
-    axes = axes | buffer->node->dims | buffer->node->sweeps;
+  const Node &first = *sweep.carried.front()->node;
+  AxisSet axes = first.dims | first.sweeps;
   OpFoldResult terms = tiles.builder.getIndexAttr(1);
   for (int axis : axes.list())
     terms =

@@ -12,7 +12,7 @@ namespace mlir::unmat {
 /// sweep carries, or null if there is none.
 Value createIsMaskedOut(Tiles &tiles, const Sweep &sweep, Summaries &summaries);
 
-/// The terms of the reductions of `sweep` within the current ranges.
+/// The terms of the first reduction of `sweep` within the current ranges.
 Value countTerms(Tiles &tiles, const Sweep &sweep);
 
 } // namespace mlir::unmat

@@ -8,10 +8,12 @@
 
 namespace mlir::unmat {
 
-/// Builds `search` for `stream`, and the kernel of `dense` for where that does
-/// not pay. Returns the factored value of each root.
-SmallVector<Value> emitSearch(ImplicitLocOpBuilder &builder, StreamOp stream,
-                              const Search &search, const Nest &dense);
+/// Builds `search`, and the kernel of `dense` for where that does not pay,
+/// unless it `isForced`. Returns the factored value of each root. `results` has
+/// what the program reads in their place, or nothing.
+SmallVector<Value> emitSearch(ImplicitLocOpBuilder &builder,
+                              const Search &search, const Nest &dense,
+                              bool isForced, ValueRange results);
 
 } // namespace mlir::unmat
 

@@ -10,6 +10,7 @@
 #include "../Generic.h"
 #include "../Kernel.h"
 #include "../TileOps.h"
+#include "Attempt.h"
 #include "Auxiliary.h"
 #include "Descent.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -23,20 +24,13 @@ using namespace mlir::unmat;
 /// A prime, so that the sample does not follow the cuts of the order.
 static constexpr int64_t kSampleStep = 191;
 
-Value unmat::toReal(ImplicitLocOpBuilder &builder, OpFoldResult index) {
-  return builder.createOrFold<arith::SIToFPOp>(
-      builder.getF64Type(),
-      builder.createOrFold<arith::IndexCastOp>(builder.getI64Type(),
-                                               materialize(builder, index)));
-}
-
 namespace {
 
-class PassEmitter {
+class PassEmitter : IndexBuilder {
 public:
   PassEmitter(ImplicitLocOpBuilder &builder, SortedAxes &sorted,
               const Search::Pass &pass, const Node *inner)
-      : builder(builder), logic(builder), sorted(sorted), pass(pass),
+      : IndexBuilder(builder), logic(builder), sorted(sorted), pass(pass),
         nest(*pass.nest), summaries(builder, sorted.dense),
         tree(builder, sorted, pass.columns, nest.getTile(pass.columns),
              summaries),
@@ -54,13 +48,6 @@ private:
   };
   enum Noted : uint8_t { kNodes, kLeaves, kExtreme };
 
-  Value number(int64_t value) {
-    return arith::ConstantIndexOp::create(builder, value);
-  }
-  template <typename Op>
-  Value apply(OpFoldResult lhs, OpFoldResult rhs) {
-    return materialize(builder, compute<Op>(builder, lhs, rhs));
-  }
   Value createIdentity(Note note) {
     return arith::ConstantOp::create(
         builder, getIdentity(note.combiner, note.type, /*isUnsigned=*/false));
@@ -78,7 +65,6 @@ private:
   SmallVector<Value> mergeNotes(Value count, ValueRange tensors);
   Value estimateCycles(Value count, ArrayRef<Value> totals);
 
-  ImplicitLocOpBuilder &builder;
   ConditionBuilder logic;
   SortedAxes &sorted;
   const Search::Pass &pass;
@@ -128,7 +114,7 @@ void PassEmitter::enterBlock(Tiles &tiles, Value block) {
   }
 }
 
-/// Of the block's results for the inner reduction.
+/// The outer extreme of the block's results for the inner reduction.
 Value PassEmitter::findExtreme(Tiles &tiles) {
   const Buffer *state = &pass.sweep->getState(*descent.inner);
   Note note = notes[kExtreme];
@@ -202,16 +188,15 @@ SmallVector<Value> PassEmitter::mergeNotes(Value count, ValueRange tensors) {
   return totals;
 }
 
-/// Of `count` blocks.
+/// What one core spent on `count` blocks, whose notes add up to `totals`.
 Value PassEmitter::estimateCycles(Value count, ArrayRef<Value> totals) {
   Type real = builder.getF64Type();
   Value cycles = logic.number(0, real);
   for (auto [times, each] : {std::pair(count, pass.blockCycles),
                              {totals[kNodes], pass.nodeCycles},
                              {totals[kLeaves], pass.leafCycles}}) {
-    Value own = toReal(builder, times);
-    own = arith::MulFOp::create(builder, own, logic.number(each, real));
-    cycles = arith::AddFOp::create(builder, cycles, own);
+    cycles =
+        arith::AddFOp::create(builder, cycles, toReal(builder, times, each));
   }
   return cycles;
 }
@@ -249,7 +234,8 @@ SearchedRoots PassEmitter::run(Value isTried, Value allowance) {
     carried.push_back(
         tensor::EmptyOp::create(builder, getAsOpFoldResult(blocks), note.type));
   size_t outputs = carried.size();
-  // The scalars are whether it pays, and the last two notes.
+  // The rounds also carry whether it pays, the leaves that were computed, and
+  // the outer extreme. The last is unused unless there is an inner reduction.
   carried.append({isTried, number(0), createIdentity(notes.back())});
   Value begin = number(0), end = number(2);
   auto rounds = scf::ForOp::create(builder, begin, end, number(1), carried);

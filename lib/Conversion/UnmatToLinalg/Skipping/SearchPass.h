@@ -23,9 +23,6 @@ SearchedRoots emitPass(ImplicitLocOpBuilder &builder, SortedAxes &sorted,
                        const Search::Pass &pass, Value isTried, Value allowance,
                        const Node *inner);
 
-/// An index as an `f64`.
-Value toReal(ImplicitLocOpBuilder &builder, OpFoldResult index);
-
 } // namespace mlir::unmat
 
 #endif // UNMAT_LIB_CONVERSION_UNMATTOLINALG_SKIPPING_SEARCHPASS_H

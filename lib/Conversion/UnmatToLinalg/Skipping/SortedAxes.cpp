@@ -15,15 +15,16 @@ using namespace mlir::unmat;
 
 /// Appends what `load` reads, in words that do not say which its `sorted` axis
 /// is.
-static void describe(const Node &load, const Fixed &fixed, int sorted,
-                     Summaries::Key &words) {
+static void describe(ArrayRef<Axis> axes, const Node &load, const Fixed &fixed,
+                     int sorted, Summaries::Key &words) {
   constexpr uint64_t kSorted = AxisSet::kCapacity, kFixed = kSorted + 1;
   words.push_back(getKey(load.tensor.getAsOpaquePointer()));
   for (const Factors &dim : load.map.getDims()) {
     words.push_back(dim.size());
     for (int axis : llvm::to_vector_of<int>(dim)) {
       if (OpFoldResult position = fixed.lookUp(axis))
-        words.push_back(kFixed + *getConstantIntValue(position));
+        words.append({kFixed + *getConstantIntValue(position),
+                      static_cast<uint64_t>(axes[axis].size)});
       else
         words.push_back(axis == sorted ? kSorted : axis);
     }
@@ -99,7 +100,7 @@ SortedAxes::Order SortedAxes::getOrder(int axis) {
   Summaries::Key words;
   int64_t newUnits = 0;
   for (auto [position, key] : llvm::enumerate(side.keys)) {
-    describe(*key.load, key.fixed, axis, words);
+    describe(axes, *key.load, key.fixed, axis, words);
     if (position == 0 ||
         key.load->tensor != side.keys[position - 1].load->tensor)
       newUnits |= int64_t{1} << position;
@@ -169,7 +170,7 @@ Access SortedAxes::getCopy(const Node &load, const FactorMap &layout) {
     dims.insert(dims.begin(), llvm::to_vector_of<unsigned, 2>(lacking.list()));
   Value order = getOrder(side.axis).order;
   Summaries::Key words = {getKey(order.getAsOpaquePointer())};
-  describe(load, {}, side.axis, words);
+  describe(axes, load, {}, side.axis, words);
   for (const auto &[other, copy] : copies)
     if (other == words)
       return {copy, FactorMap(dims)};

@@ -11,7 +11,7 @@ from jax import dtypes, lax
 
 from .function import Element, Function, Tensor, UnsupportedError
 from .pointwise import converted, pointwise
-from .scalars import apply, cast
+from .scalars import apply, cast, compare, select
 
 
 def _dot(f: Function, result: Tensor, lhs: Tensor, rhs: Tensor, **params: Any) -> Tensor:
@@ -60,11 +60,8 @@ def _scan(
 
 def _flip_negative(f: Function, bits: Element) -> Element:
     """Turns the bits of a float into an integer that is ordered as the float is, and back."""
-    sign = apply(
-        f, "shift_right_arithmetic", bits, f.constant(8 * bits.dtype.itemsize - 1, bits.dtype)
-    )
-    flipped = apply(f, "and", sign, f.constant(np.iinfo(bits.dtype).max, bits.dtype))
-    return apply(f, "xor", bits, flipped)
+    flipped = apply(f, "xor", bits, f.constant(np.iinfo(bits.dtype).max, bits.dtype))
+    return select(f, compare(f, "lt", bits, 0), flipped, bits)
 
 
 def _top(

@@ -32,8 +32,8 @@ from .values import MIN_ELEMENTS
 #: A run of a mask is long if it has this many elements.
 _LONG_RUN = 64
 #: The lengths of a row whose selected elements a top-k may find, and the slots that it may have.
-_LONG_ROW = range(1 << 12, 1 << 31)
-_LEAST_SLOTS, _MOST_SLOTS = 16, 256
+_LONG_ROW = range(1 << 13, 1 << 31)
+_LEAST_SLOTS, _MOST_SLOTS = 16, 128
 #: Up to this many bins, each task of a scatter can have a copy of them all.
 _MOST_BINS = 1 << 16
 
@@ -70,7 +70,9 @@ class _Selection:
             self.count = int(counts.sum())
             # Counts that differ a little share their code.
             slots = max(1 << int(counts.max()).bit_length(), _LEAST_SLOTS)
-            if slots <= min(_MOST_SLOTS, mask.shape[-1] // 64):
+            # The slots must not take much more memory than the positions do.
+            fits = slots * counts.numel() <= _LEAST_SLOTS * (counts.numel() + self.count)
+            if fits and site.options.budget is None and slots <= _MOST_SLOTS:
                 self._slots = slots
         else:
             self.count = int(_read(torch.count_nonzero, mask))

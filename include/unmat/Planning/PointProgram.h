@@ -1,7 +1,7 @@
 //===- PointProgram.h - The nodes of a group as scalar ops ----------------===//
 
-#ifndef UNMAT_LIB_PLANNING_SKIPPING_POINTPROGRAM_H
-#define UNMAT_LIB_PLANNING_SKIPPING_POINTPROGRAM_H
+#ifndef UNMAT_PLANNING_POINTPROGRAM_H
+#define UNMAT_PLANNING_POINTPROGRAM_H
 
 #include "mlir/IR/Builders.h"
 #include "unmat/Planning/Fixed.h"
@@ -48,4 +48,4 @@ private:
 
 } // namespace mlir::unmat
 
-#endif // UNMAT_LIB_PLANNING_SKIPPING_POINTPROGRAM_H
+#endif // UNMAT_PLANNING_POINTPROGRAM_H

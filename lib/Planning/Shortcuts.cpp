@@ -1,14 +1,51 @@
-//===- Candidates.cpp - The reductions that would be searched -------------===//
+//===- Shortcuts.cpp - The ways around a visit to every pair --------------===//
+
+#include "unmat/Planning/Shortcuts.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "unmat/Analysis/Work.h"
 #include "unmat/Planning/IndexClasses.h"
-#include "unmat/Planning/Search.h"
 #include "unmat/Planning/Tiler.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 using namespace mlir::unmat;
+
+Shortcuts Shortcuts::plan(const Group &group, const Target &target,
+                          ShortcutOptions options) {
+  return {options.searches ? Search::plan(group, target) : nullptr,
+          options.expands ? Series::plan(group, target) : nullptr};
+}
+
+Shortcuts Shortcuts::of(StreamOp stream, const Group &group,
+                        const Target &target) {
+  return plan(group, target, {stream.getSearch(), stream.getSeries()});
+}
+
+void Shortcuts::keepWorthTrying(double cycles, const Target &target) {
+  auto getCyclesPerPoint = [&](const Group &group, std::array<int, 2> axes,
+                               AxisSet batch) {
+    auto points = static_cast<double>(group.axes[axes[0]].size +
+                                      group.axes[axes[1]].size);
+    return cycles * static_cast<double>(target.cores) /
+           (points * group.getVolume(batch));
+  };
+  if (search &&
+      getCyclesPerPoint(search->group,
+                        {search->sides[0].axis, search->sides[1].axis},
+                        search->batch) < search->getLeastCyclesPerPoint())
+    search = nullptr;
+  if (series &&
+      getCyclesPerPoint(series->group, series->pairs.axes, series->batch) <
+          series->getLeastCyclesPerPoint())
+    series = nullptr;
+}
+
+KernelCost Shortcuts::addMemory(KernelCost cost) const {
+  if (search)
+    cost = search->addMemory(cost);
+  return series ? series->addMemory(cost) : cost;
+}
 
 namespace {
 
@@ -66,16 +103,16 @@ void PairOps::add(CoreOp op, unsigned rows, unsigned columns) {
 }
 
 std::optional<SmallVector<Operation *>>
-unmat::findSearchOperands(ContractOp op, SearchMode mode, const Target &target,
-                          SizeHints &hints) {
+unmat::findShortcutOperands(ContractOp op, ShortcutOptions options,
+                            const Target &target, SizeHints &hints) {
   // No reduction with fewer terms is worth trying, and this is quick to see.
   constexpr double kLeastTerms = 1 << 20;
   auto reduced = op.getReducedIndices();
   SmallVector<unsigned> kept = op.getResultMap(0).flatten();
   llvm::erase_if(kept, [&](unsigned index) { return index == op.getSlot(); });
-  if (mode == SearchMode::Never || target.isGpu() || op->use_empty() ||
-      reduced.empty() || kept.empty() ||
-      (mode == SearchMode::Auto && estimatePoints(op, hints) < kLeastTerms))
+  if (!(options.searches || options.expands) || target.isGpu() ||
+      op->use_empty() || reduced.empty() || kept.empty() ||
+      (!options.isForced && estimatePoints(op, hints) < kLeastTerms))
     return std::nullopt;
 
   SmallVector<OpFoldResult> extents = op.getExtents();
@@ -96,15 +133,14 @@ unmat::findSearchOperands(ContractOp op, SearchMode mode, const Target &target,
       SmallVector<Value>(op->getResults()),
       [](Value result) { return !result.use_empty(); });
   std::unique_ptr<Group> group = Group::build(ops, roots, target, hints);
-  std::unique_ptr<Search> search =
-      group ? Search::plan(*group, target) : nullptr;
-  if (!search)
-    return std::nullopt;
-  if (mode == SearchMode::Auto) {
+  Shortcuts shortcuts =
+      group ? Shortcuts::plan(*group, target, options) : Shortcuts();
+  if (shortcuts && !options.isForced) {
     std::optional<Tiling> dense =
         Tiler(*group, target, [](Operation *) { return false; }).findFastest();
-    if (!dense || !search->isWorthTrying(dense->cost.cycles))
-      return std::nullopt;
+    shortcuts.keepWorthTrying(dense ? dense->cost.cycles : 0, target);
   }
+  if (!shortcuts)
+    return std::nullopt;
   return llvm::to_vector(found.operands);
 }

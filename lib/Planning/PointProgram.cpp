@@ -1,6 +1,6 @@
 //===- PointProgram.cpp - The nodes of a group as scalar ops --------------===//
 
-#include "PointProgram.h"
+#include "unmat/Planning/PointProgram.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "unmat/Analysis/Policy.h"
