@@ -295,7 +295,8 @@ def test_a_loop_takes_and_gives_deferred_values():
     assert is_deferred(k)
     assert is_deferred(made[0])
     assert len(journal.current().graphs) > 2
-    torch.testing.assert_close(made[0].sum(0), fn(kernel(x, x), x, v).sum(0))
+    x, v = x.double(), v.double()
+    torch.testing.assert_close(made[0].sum(0), fn(kernel(x, x), x, v).sum(0).float())
 
 
 def test_a_loop_streams_what_it_makes_of_a_stored_matrix(monkeypatch):
