@@ -119,6 +119,7 @@ private:
     Value root = createAtomicRoot(builder, nest);
     tiles.tensors[nest.outputs.front()] = root;
     emitTasks(counts, {});
+    summaries.emit();
     return bufferization::ToTensorOp::create(
         builder, memref::getTensorTypeFromMemRefType(root.getType()), root,
         /*restrict=*/true, /*writable=*/true);
