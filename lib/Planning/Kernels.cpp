@@ -310,7 +310,7 @@ private:
     KernelCost &cost = kernel.tiling.cost;
     if (!overrides.shortcuts.isForced)
       found.keepWorthTrying(cost.cycles, target);
-    kernel.shortcuts = {found.search != nullptr, found.series != nullptr,
+    kernel.shortcuts = {found.search != nullptr,
                         found && overrides.shortcuts.isForced};
     cost = found.addMemory(cost);
   }
@@ -404,8 +404,7 @@ private:
   /// little beside a kernel that visits every pair anyway.
   static bool losesShortcut(const Kernel &kernel, const Kernel &other,
                             const Kernel &joined) {
-    bool loses = (kernel.shortcuts.searches && !joined.shortcuts.searches) ||
-                 (kernel.shortcuts.expands && !joined.shortcuts.expands);
+    bool loses = kernel.shortcuts.searches && !joined.shortcuts.searches;
     return loses &&
            (other.hasShortcut() || other.tiling.cost.cycles * policy::kGrowth <
                                        kernel.tiling.cost.cycles);

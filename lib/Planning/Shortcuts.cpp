@@ -13,13 +13,12 @@ using namespace mlir::unmat;
 
 Shortcuts Shortcuts::plan(const Group &group, const Target &target,
                           ShortcutOptions options) {
-  return {options.searches ? Search::plan(group, target) : nullptr,
-          options.expands ? Series::plan(group, target) : nullptr};
+  return {options.searches ? Search::plan(group, target) : nullptr};
 }
 
 Shortcuts Shortcuts::of(StreamOp stream, const Group &group,
                         const Target &target) {
-  return plan(group, target, {stream.getSearch(), stream.getSeries()});
+  return plan(group, target, {stream.getSearch()});
 }
 
 void Shortcuts::keepWorthTrying(double cycles, const Target &target) {
@@ -35,16 +34,10 @@ void Shortcuts::keepWorthTrying(double cycles, const Target &target) {
                         {search->sides[0].axis, search->sides[1].axis},
                         search->batch) < search->getLeastCyclesPerPoint())
     search = nullptr;
-  if (series &&
-      getCyclesPerPoint(series->group, series->pairs.axes, series->batch) <
-          series->getLeastCyclesPerPoint())
-    series = nullptr;
 }
 
 KernelCost Shortcuts::addMemory(KernelCost cost) const {
-  if (search)
-    cost = search->addMemory(cost);
-  return series ? series->addMemory(cost) : cost;
+  return search ? search->addMemory(cost) : cost;
 }
 
 namespace {
@@ -110,8 +103,8 @@ unmat::findShortcutOperands(ContractOp op, ShortcutOptions options,
   auto reduced = op.getReducedIndices();
   SmallVector<unsigned> kept = op.getResultMap(0).flatten();
   llvm::erase_if(kept, [&](unsigned index) { return index == op.getSlot(); });
-  if (!(options.searches || options.expands) || target.isGpu() ||
-      op->use_empty() || reduced.empty() || kept.empty() ||
+  if (!options.searches || target.isGpu() || op->use_empty() ||
+      reduced.empty() || kept.empty() ||
       (!options.isForced && estimatePoints(op, hints) < kLeastTerms))
     return std::nullopt;
 

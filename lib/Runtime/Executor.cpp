@@ -3,7 +3,6 @@
 #include "unmat/Runtime/Executor.h"
 
 #include "Ordering.h"
-#include "Series/Series.h"
 
 #include <algorithm>
 #include <cstring>
@@ -27,8 +26,7 @@ int mlir::unmat::countThreads(abi::WorkspaceSize size,
 }
 
 Executor::Executor(int threads, Guard guard)
-    : abi::Context{&Executor::runLoop, nullptr, abi::kSuccess, &orderPoints,
-                   &sumBySeries},
+    : abi::Context{&Executor::runLoop, nullptr, abi::kSuccess, &orderPoints},
       maxThreads(threads), guard(guard) {}
 
 bool Executor::reserve(abi::WorkspaceSize newSize,
@@ -85,13 +83,12 @@ int32_t Executor::run(abi::RunFn function, const int64_t *extents,
   loopsBegun = 0;
   taskCount = 0;
   allTerms = skippedTerms = 0;
-  degree = -1;
   int32_t returned = function(extents, buffers, this);
   int32_t stored = std::atomic_ref(status).exchange(abi::kSuccess);
-  if (returned == abi::kSuccess && stored == abi::kSuccess)
-    terms = {terms.all + static_cast<double>(allTerms),
-             terms.skipped + static_cast<double>(skippedTerms),
-             std::max(terms.degree, degree)};
+  if (returned == abi::kSuccess && stored == abi::kSuccess) {
+    terms.all += static_cast<double>(allTerms);
+    terms.skipped += static_cast<double>(skippedTerms);
+  }
   return returned != abi::kSuccess ? returned : stored;
 }
 

@@ -204,7 +204,7 @@ def test_nonzero_skips_and_keeps_its_order(cloud):
 
     x = CLOUDS[cloud](POINTS)
     got = unmat.compile(near)(x)
-    assert skipped_share() > 0.9 and journal.current().terms.total == 2 * POINTS**2
+    assert skipped_share() > 0.9 and journal.current().terms == 2 * POINTS**2
     want = (squared(x[:2000], x) < 0.03**2).nonzero()
     assert_same(got[: len(want)], want)
     assert got[len(want), 0] >= 2000 and got.stride() == (1, len(got))

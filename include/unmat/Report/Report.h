@@ -78,9 +78,8 @@ struct Report {
     /// reduction.
     double scratchBytes = 0, partialBytes = 0;
     SmallVector<Skipping> skips;
-    /// Whether it tries a search and a series, and the memory for those and for
-    /// bounds.
-    bool searches = false, expands = false;
+    /// Whether it tries a search, and the memory for that and for bounds.
+    bool searches = false;
     double skipBytes = 0;
   };
 

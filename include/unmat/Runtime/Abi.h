@@ -58,51 +58,6 @@ struct Ordering {
   int64_t newUnits;
 };
 
-/// Asks for these sums, for each of `sets`, each row i and each weight w:
-///
-///   sum over j of weight[w][j] * exp(offset[i] + offset[j] + form(i, j))
-///
-/// The form has scale[k] * (x[k][i] - y[k][j])^2 for each of the first
-/// `squares` coordinates k, and x[k][i] * y[k][j] for each of the others.
-struct Series {
-  static constexpr int64_t kMaxCoordinates = 8, kMaxWeights = 64;
-  /// A field has a value for each point, and is padded to a multiple of this.
-  /// The padding repeats the last point, with weights of zero.
-  static constexpr int64_t kPadding = 64;
-  static constexpr int64_t kScratchBytes = 1 << 20, kSpareBytes = 4 << 20;
-  /// The spare bytes beyond those, for each padded point of either side.
-  static constexpr int64_t getSpareBytes(int64_t coordinates, int64_t weights) {
-    return (4 * coordinates) + 25 + ((2 * coordinates + weights + 2) / 2);
-  }
-
-  enum Flag : uint8_t {
-    /// The fields hold doubles, and else floats.
-    kIsWide = 1,
-    /// The sums must be as accurate as direct ones of doubles, and else floats.
-    kIsPrecise = 2,
-    /// The sums of a row are relative to a shift, which is their last field.
-    kIsShifted = 4,
-    /// The sums will cancel, since a factor x[k][i] - y[k][j] was expanded.
-    kCancels = 8,
-    /// The direct kernel skips negligible terms too.
-    kDirectSkips = 16,
-  };
-
-  /// As [sets][fields][padded points]. The fields are the offset, the
-  /// coordinates and the columns' weights. Both are overwritten.
-  void *rows, *columns;
-  /// As [sets][coordinates], of which only the squares' are read.
-  const double *scales;
-  /// As [sets][weights and any shift][padded rows].
-  void *sums;
-  void *spare;
-  /// Set to 1 if `sums` was filled, and to 0 if the direct kernel has to run.
-  int64_t *isDone;
-  int64_t sets, rowCount, columnCount, coordinates, squares, weights, flags;
-  /// The vector operations that the direct kernel spends on a pair.
-  double directCost;
-};
-
 struct Context {
   /// Runs tasks 0 to `count` - 1 in any order on any threads, and waits for
   /// them. Starts no more once `status` is not kSuccess. Calls never nest.
@@ -115,10 +70,6 @@ struct Context {
   int32_t status;
   /// Called outside tasks. The order does not depend on the threads.
   void (*order)(Context *context, const Ordering *ordering) = nullptr;
-  /// Likewise. Its tasks need Series::kScratchBytes of scratch.
-  void (*sumSeries)(Context *context, const Series *series) = nullptr;
-  /// The highest degree that it has used, or -1.
-  int64_t degree = -1;
   /// The terms of the kernels that may skip some by their data, and those that
   /// they skipped. Both are added to atomically.
   int64_t allTerms = 0, skippedTerms = 0;

@@ -72,13 +72,10 @@ void unmatExecutorCancel(UnmatExecutor executor) {
     unwrap(executor)->executor.cancel();
 }
 
-double unmatExecutorTakeTerms(UnmatExecutor executor, double *skipped,
-                              int64_t *degree) {
+double unmatExecutorTakeTerms(UnmatExecutor executor, double *skipped) {
   Terms terms = executor.ptr ? unwrap(executor)->executor.takeTerms() : Terms();
   if (skipped)
     *skipped = terms.skipped;
-  if (degree)
-    *degree = terms.degree;
   return terms.all;
 }
 

@@ -1,7 +1,7 @@
 //===- LowerStreams.cpp - From streams to upstream dialects ---------------===//
 
 #include "Kernel.h"
-#include "Series/SeriesKernel.h"
+#include "Skipping/SearchKernel.h"
 #include "Strips.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -63,11 +63,15 @@ static LogicalResult lower(StreamOp stream, const Target &target,
   FailureOr<PlannedStream> plan = readPlan(stream, target, hints);
   if (failed(plan))
     return failure();
-  Shortcuts shortcuts = Shortcuts::of(stream, *plan->group, target);
+  // A plan for a GPU, or for other sizes, may leave nothing to search.
+  std::unique_ptr<Search> search =
+      stream.getSearch() ? Search::plan(*plan->group, target) : nullptr;
   ImplicitLocOpBuilder builder(stream.getLoc(), stream);
-  for (auto [root, result, factored] :
-       llvm::zip_equal(plan->group->roots, stream.getResults(),
-                       emitShortcuts(builder, stream, shortcuts, *plan->nest)))
+  for (auto [root, result, factored] : llvm::zip_equal(
+           plan->group->roots, stream.getResults(),
+           search ? emitSearch(builder, *search, *plan->nest,
+                               stream.getAlways(), stream.getResults())
+                  : emitKernel(builder, *plan->nest)))
     result.replaceAllUsesWith(joinFactors(builder, *root.store, factored));
   return success();
 }

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from torch._dynamo import eval_frame
 
-from ..._executors import Terms, take_terms
+from ..._executors import take_terms
 from ..importer import SourceLine
 
 if TYPE_CHECKING:
@@ -65,11 +65,19 @@ class Journal:
     fallbacks: dict[SourceLine, str] = field(default_factory=dict)
     #: The name of each function that Dynamo skips, and the cause.
     skipped: dict[SourceLine, tuple[str, str]] = field(default_factory=dict)
-    terms: Terms = field(default_factory=Terms)
+    #: The terms of the kernels that may leave out some by their data, and those that they did.
+    terms: float = 0
+    left_out: float = 0
+
+    def count_terms(self) -> None:
+        """Adds those of the calls that have run since it was last called."""
+        terms, left_out = take_terms()
+        self.terms += terms
+        self.left_out += left_out
 
     def reset(self) -> None:
-        take_terms(self.terms)
-        self.terms = Terms()
+        take_terms()
+        self.terms = self.left_out = 0
         for facts in (self.graphs, self.sites, self.stored, self.fallbacks, self.skipped):
             facts.clear()
 
