@@ -100,7 +100,7 @@ void PassEmitter::enterBlock(Tiles &tiles, Value block) {
   for (auto [side, order] : llvm::zip_equal(sorted.search.sides, orders))
     tiles.orders[side.axis] = {order, getSet(side.sets.list())};
 
-  for (auto [load, copy] : copies) {
+  for (const auto &[load, copy] : copies) {
     load->tensor = copy.tensor;
     if (copy.map == load->map)
       continue;

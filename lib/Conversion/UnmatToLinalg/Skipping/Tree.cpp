@@ -76,8 +76,8 @@ Value Tree::emitLevels(ImplicitLocOpBuilder &builder, Combiner combiner,
       builder, ArrayRef<OpFoldResult>{sets, nodes, values}, type);
   auto tasks = scf::ForallOp::create(builder, sets, empty, std::nullopt);
   builder.setInsertionPointToStart(tasks.getBody());
-  auto getPart = [&](Value tensor, SmallVector<OpFoldResult> offsets,
-                     SmallVector<OpFoldResult> sizes) {
+  auto getPart = [&](Value tensor, const SmallVector<OpFoldResult> &offsets,
+                     const SmallVector<OpFoldResult> &sizes) {
     return Slice{tensor, offsets, sizes, {}, decomposeMixedValues(sizes).first};
   };
   Value set = tasks.getInductionVar(0);
