@@ -210,11 +210,13 @@ def test_the_call_as_written_takes_the_sizes_of_the_real_one(mode):
     assert f"{line_of(fn, 'x > 0')}  every element is selected" in text
 
 
-def test_meta_tensors_get_assumed_branches_that_end_a_loop():
+def test_meta_tensors_get_assumed_branches_that_end_a_loop(monkeypatch):
     def fn(x):
         assert torch.compiler.disable(lambda: bool((x == x).all()))()
         return converging(x)
 
+    # A search would add its sorted copies of the points.
+    monkeypatch.setattr("unmat._torch.options.search", "never")
     text = opening(fn, meta(1 << 20))
     assert "Assumed, for lack of data" in text and "the test is True, and 1 more" in text
     assert "only as far" not in text and "The function ran" not in text
