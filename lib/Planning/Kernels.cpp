@@ -404,8 +404,7 @@ private:
   /// little beside a kernel that visits every pair anyway.
   static bool losesShortcut(const Kernel &kernel, const Kernel &other,
                             const Kernel &joined) {
-    bool loses = kernel.shortcuts.searches && !joined.shortcuts.searches;
-    return loses &&
+    return kernel.hasShortcut() && !joined.hasShortcut() &&
            (other.hasShortcut() || other.tiling.cost.cycles * policy::kGrowth <
                                        kernel.tiling.cost.cycles);
   }

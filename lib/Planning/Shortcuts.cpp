@@ -22,17 +22,14 @@ Shortcuts Shortcuts::of(StreamOp stream, const Group &group,
 }
 
 void Shortcuts::keepWorthTrying(double cycles, const Target &target) {
-  auto getCyclesPerPoint = [&](const Group &group, std::array<int, 2> axes,
-                               AxisSet batch) {
-    auto points = static_cast<double>(group.axes[axes[0]].size +
-                                      group.axes[axes[1]].size);
-    return cycles * static_cast<double>(target.cores) /
-           (points * group.getVolume(batch));
-  };
-  if (search &&
-      getCyclesPerPoint(search->group,
-                        {search->sides[0].axis, search->sides[1].axis},
-                        search->batch) < search->getLeastCyclesPerPoint())
+  if (!search)
+    return;
+  const Group &group = search->group;
+  auto points = static_cast<double>(group.axes[search->sides[0].axis].size +
+                                    group.axes[search->sides[1].axis].size);
+  double cyclesPerPoint = cycles * static_cast<double>(target.cores) /
+                          (points * group.getVolume(search->batch));
+  if (cyclesPerPoint < search->getLeastCyclesPerPoint())
     search = nullptr;
 }
 

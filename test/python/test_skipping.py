@@ -70,6 +70,14 @@ SUMS = {
 }
 
 
+def train_compiled_and_eager(attention, inputs, mask):
+    results = []
+    for fn in (unmat.compile(attention), attention):
+        out = fn(*inputs, mask)
+        results.append([out, *torch.autograd.grad(out.square().sum(), inputs)])
+    return results
+
+
 def skipped_share():
     """Of all calls since the compiler was reset."""
     found = re.search(r"Not computed: ([\d.]+)%", str(unmat.report()))
@@ -229,10 +237,7 @@ def test_a_mask_of_data_hides_tiles_of_attention(name):
 
     ids = torch.arange(2048) // 150
     inputs = [torch.randn(4, 2048, 32, requires_grad=True) for _ in range(3)]
-    results = []
-    for fn in (unmat.compile(attention), attention):
-        out = fn(*inputs, ids)
-        results.append([out, *torch.autograd.grad(out.square().sum(), inputs)])
+    results = train_compiled_and_eager(attention, inputs, ids)
     assert skipped_share() > 0.5
     torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
@@ -252,10 +257,7 @@ def test_a_finite_mask_hides_tiles_but_not_rows_that_are_masked_whole(name):
 
     keep = (torch.arange(2048) < torch.tensor([300, 1, 0, 200, 500, 100])[:, None]).float()
     inputs = [torch.randn(6, 2048, 32, requires_grad=True) for _ in range(3)]
-    results = []
-    for fn in (unmat.compile(attention), attention):
-        out = fn(*inputs, keep)
-        results.append([out, *torch.autograd.grad(out.square().sum(), inputs)])
+    results = train_compiled_and_eager(attention, inputs, keep)
     assert skipped_share() > 0.6
     for got, want in zip(*results, strict=True):
         assert (got - want).abs().max() <= 1e-4 * want.abs().max()

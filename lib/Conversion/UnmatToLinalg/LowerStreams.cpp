@@ -14,6 +14,7 @@
 #include "unmat/Conversion/Passes.h"
 #include "unmat/Planning/MatrixProduct.h"
 #include "unmat/Planning/Plan.h"
+#include "unmat/Planning/Shortcuts.h"
 
 namespace mlir::unmat {
 #define GEN_PASS_DEF_UNMATLOWERSTREAMS
@@ -65,7 +66,7 @@ static LogicalResult lower(StreamOp stream, const Target &target,
     return failure();
   // A plan for a GPU, or for other sizes, may leave nothing to search.
   std::unique_ptr<Search> search =
-      stream.getSearch() ? Search::plan(*plan->group, target) : nullptr;
+      Shortcuts::of(stream, *plan->group, target).search;
   ImplicitLocOpBuilder builder(stream.getLoc(), stream);
   for (auto [root, result, factored] : llvm::zip_equal(
            plan->group->roots, stream.getResults(),
