@@ -84,10 +84,12 @@ UNMAT_CAPI_EXPORTED double unmatExecutorGetProgress(UnmatExecutor executor,
                                                     int64_t *step);
 
 /// Returns the terms of the kernels that may skip some by their data, and sets
-/// `skipped` to those that they did. It counts the runs on a CPU since it was
-/// last called, and must not be called during one.
+/// `skipped` to those that they did. It sets `degree` to the highest of a
+/// series that stood for some, or to -1. It counts the runs on a CPU since it
+/// was last called, and must not be called during one.
 UNMAT_CAPI_EXPORTED double unmatExecutorTakeTerms(UnmatExecutor executor,
-                                                  double *skipped);
+                                                  double *skipped,
+                                                  int64_t *degree);
 
 //===----------------------------------------------------------------------===//
 // Objects. Only the headers that unmat-compile writes should use these.

@@ -56,8 +56,8 @@ void unmat::buildStreamStage(OpPassManager &pm, const CompileOptions &options) {
   auto addPasses = [&](OpPassManager &to, bool isLean) {
     to.addNestedPass<func::FuncOp>(
         createUnmatParallelize({options.remarks, options.cpu, isLean}));
-    to.addPass(createUnmatStream(
-        {options.cpu, options.budget, options.remarks, options.search}));
+    to.addPass(createUnmatStream({options.cpu, options.budget, options.remarks,
+                                  options.search, !options.strict}));
   };
   if (options.budget.empty())
     return addPasses(pm, /*isLean=*/false);
@@ -148,7 +148,7 @@ struct GpuPipelineOptions : PlanOptions<GpuPipelineOptions> {
 } // namespace
 
 static void buildToLinalg(OpPassManager &pm, const PipelineOptions &options) {
-  // Only unmat's own runtime can sort for a search.
+  // Only unmat's own runtime can sort, or sum a series.
   CompileOptions own = options.get();
   own.search = "never";
   pm.addPass(createToLinalgPass(own));

@@ -167,7 +167,8 @@ PlanCost unmat::estimateCost(func::FuncOp function, const Target &target) {
       [&](StreamOp stream, const Group &group, KernelCost cost) {
         double runs = estimateRuns(stream, &function.front(), hints);
         total.cycles += runs * cost.cycles;
-        bool mayGain = stream.getSearch() || stream.getBounded();
+        bool mayGain =
+            stream.getSearch() || stream.getSeries() || stream.getBounded();
         total.hopedCycles +=
             runs * cost.cycles / (mayGain ? policy::kGrowth : 1);
         total.arithmetic += runs * cost.arithmetic;

@@ -310,7 +310,7 @@ private:
     KernelCost &cost = kernel.tiling.cost;
     if (!overrides.shortcuts.isForced)
       found.keepWorthTrying(cost.cycles, target);
-    kernel.shortcuts = {found.search != nullptr,
+    kernel.shortcuts = {found.search != nullptr, found.series != nullptr,
                         found && overrides.shortcuts.isForced};
     cost = found.addMemory(cost);
   }
@@ -404,7 +404,9 @@ private:
   /// little beside a kernel that visits every pair anyway.
   static bool losesShortcut(const Kernel &kernel, const Kernel &other,
                             const Kernel &joined) {
-    return kernel.hasShortcut() && !joined.hasShortcut() &&
+    bool loses = (kernel.shortcuts.searches && !joined.shortcuts.searches) ||
+                 (kernel.shortcuts.expands && !joined.shortcuts.expands);
+    return loses &&
            (other.hasShortcut() || other.tiling.cost.cycles * policy::kGrowth <
                                        kernel.tiling.cost.cycles);
   }

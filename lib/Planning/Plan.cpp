@@ -588,6 +588,9 @@ FailureOr<BlockPlan> unmat::planBlock(Block &block, const Target &target,
                                       std::optional<Shortfall> &shortfall) {
   Planner planner(block, target, tilings);
   FailureOr<BlockPlan> plan = planner.planShortcuts(shortcuts, budget);
+  // A search alone takes less memory.
+  if (failed(plan) && budget && std::exchange(shortcuts.expands, false))
+    plan = planner.planShortcuts(shortcuts, budget);
   if (failed(plan))
     plan = budget ? planner.planWithin(*budget) : planner.planByPrice();
   if (succeeded(plan))

@@ -2,6 +2,7 @@
 
 #include "unmat/Planning/PointProgram.h"
 
+#include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/IR/IRMapping.h"
 #include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Accumulate.h"
@@ -57,7 +58,12 @@ Value PointProgram::inlineMap(const Node &node, const Fixed &fixed) {
   for (Operation &op : map.getBody()->without_terminator()) {
     auto index = dyn_cast<IndexOp>(op);
     if (!index) {
-      builder.clone(op, mapping);
+      Operation *copy = builder.clone(op, mapping);
+      if (isa<complex::ReOp, complex::ImOp>(copy))
+        if (auto whole = copy->getOperand(0).getDefiningOp<complex::CreateOp>())
+          mapping.map(op.getResult(0), isa<complex::ReOp>(copy)
+                                           ? whole.getReal()
+                                           : whole.getImaginary());
       continue;
     }
     int axis = node.axes[index.getIndex()];

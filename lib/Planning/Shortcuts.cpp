@@ -13,28 +13,38 @@ using namespace mlir::unmat;
 
 Shortcuts Shortcuts::plan(const Group &group, const Target &target,
                           ShortcutOptions options) {
-  return {options.searches ? Search::plan(group, target) : nullptr};
+  return {options.searches ? Search::plan(group, target) : nullptr,
+          options.expands ? Series::plan(group, target) : nullptr};
 }
 
 Shortcuts Shortcuts::of(StreamOp stream, const Group &group,
                         const Target &target) {
-  return plan(group, target, {stream.getSearch()});
+  return plan(group, target, {stream.getSearch(), stream.getSeries()});
 }
 
 void Shortcuts::keepWorthTrying(double cycles, const Target &target) {
-  if (!search)
-    return;
-  const Group &group = search->group;
-  auto points = static_cast<double>(group.axes[search->sides[0].axis].size +
-                                    group.axes[search->sides[1].axis].size);
-  double cyclesPerPoint = cycles * static_cast<double>(target.cores) /
-                          (points * group.getVolume(search->batch));
-  if (cyclesPerPoint < search->getLeastCyclesPerPoint())
+  auto getCyclesPerPoint = [&](const Group &group, std::array<int, 2> axes,
+                               AxisSet batch) {
+    auto points = static_cast<double>(group.axes[axes[0]].size +
+                                      group.axes[axes[1]].size);
+    return cycles * static_cast<double>(target.cores) /
+           (points * group.getVolume(batch));
+  };
+  if (search &&
+      getCyclesPerPoint(search->group,
+                        {search->sides[0].axis, search->sides[1].axis},
+                        search->batch) < search->getLeastCyclesPerPoint())
     search = nullptr;
+  if (series &&
+      getCyclesPerPoint(series->group, series->pairs.axes, series->batch) <
+          series->getLeastCyclesPerPoint())
+    series = nullptr;
 }
 
 KernelCost Shortcuts::addMemory(KernelCost cost) const {
-  return search ? search->addMemory(cost) : cost;
+  if (search)
+    cost = search->addMemory(cost);
+  return series ? series->addMemory(cost) : cost;
 }
 
 namespace {
@@ -53,12 +63,15 @@ struct PairOps {
 
 } // namespace
 
+static bool readsTensors(MapOp map) {
+  return map.walk([](tensor::ExtractOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 bool PairOps::addPositions(Value value) {
   auto map = value.getDefiningOp<MapOp>();
   if (!map || ops.size() > kMaxOps ||
-      map->getBlock() != ops.front()->getBlock() ||
-      map.walk([](tensor::ExtractOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
+      map->getBlock() != ops.front()->getBlock() || readsTensors(map))
     return false;
   size_t before = ops.size();
   if (!ops.insert(map) || llvm::all_of(map.getInputs(), [&](Value input) {
@@ -100,8 +113,8 @@ unmat::findShortcutOperands(ContractOp op, ShortcutOptions options,
   auto reduced = op.getReducedIndices();
   SmallVector<unsigned> kept = op.getResultMap(0).flatten();
   llvm::erase_if(kept, [&](unsigned index) { return index == op.getSlot(); });
-  if (!options.searches || target.isGpu() || op->use_empty() ||
-      reduced.empty() || kept.empty() ||
+  if (!(options.searches || options.expands) || target.isGpu() ||
+      op->use_empty() || reduced.empty() || kept.empty() ||
       (!options.isForced && estimatePoints(op, hints) < kLeastTerms))
     return std::nullopt;
 
@@ -132,5 +145,12 @@ unmat::findShortcutOperands(ContractOp op, ShortcutOptions options,
   }
   if (!shortcuts)
     return std::nullopt;
-  return llvm::to_vector(found.operands);
+  if (shortcuts.search)
+    return llvm::to_vector(found.operands);
+  // A series writes fields of its own, and can scale an argument as it does.
+  return llvm::filter_to_vector(found.operands, [](Operation *operand) {
+    auto map = dyn_cast<MapOp>(operand);
+    return !map || readsTensors(map) ||
+           !llvm::all_of(map.getInputs(), llvm::IsaPred<BlockArgument>);
+  });
 }

@@ -94,6 +94,7 @@ static void describeSkipping(StreamOp stream, const Nest &nest, KernelCost cost,
     kernel.skips.push_back(Data);
   Shortcuts shortcuts = Shortcuts::of(stream, nest.group, nest.target);
   cost = shortcuts.addMemory(cost);
+  kernel.expands = shortcuts.series != nullptr;
   if (const std::unique_ptr<Search> &search = shortcuts.search) {
     kernel.searches = true;
     for (auto [reason, own] : {std::pair(Skip::Hidden, Hidden),

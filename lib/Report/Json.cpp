@@ -110,6 +110,7 @@ static void writeKernel(OStream &json, const Report::KernelSummary &kernel) {
       json.value(kSkips[llvm::to_underlying(reason)]);
   });
   json.attribute("search", kernel.searches);
+  json.attribute("series", kernel.expands);
   writeCount(json, "skip_bytes", kernel.skipBytes);
   writeObjects(json, "reads", kernel.reads, writeBuffer);
   writeObjects(json, "writes", kernel.writes, writeBuffer);

@@ -146,11 +146,15 @@ static void printKernels(raw_ostream &os, const Report &report) {
       os << formatv(", on each of {0:F0} strips", kernel.strips);
     if (kernel.partialBytes != 0)
       os << ", " << formatBytes(kernel.partialBytes) << " of partial results";
+    if (kernel.skipBytes != 0)
+      os << ", " << formatBytes(kernel.skipBytes) << " to leave out terms";
     os << "\n";
+    if (kernel.expands)
+      os << "     sums a series in place of its terms, if the data lets that "
+            "be as accurate and faster\n";
     if (kernel.searches)
-      os << formatv("     sorts and searches its terms in {0}, if a sample "
-                    "shows that to be faster\n",
-                    formatBytes(kernel.skipBytes));
+      os << "     sorts and searches its terms, if a sample shows that to be "
+            "faster\n";
     for (Report::Skipping reason : kernel.skips)
       os << "     may skip " << describe(reason) << "\n";
     for (const Report::Buffer &buffer : kernel.writes)

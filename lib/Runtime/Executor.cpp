@@ -3,6 +3,7 @@
 #include "unmat/Runtime/Executor.h"
 
 #include "Ordering.h"
+#include "Series/Series.h"
 
 #include <algorithm>
 #include <cstring>
@@ -26,7 +27,8 @@ int mlir::unmat::countThreads(abi::WorkspaceSize size,
 }
 
 Executor::Executor(int threads, Guard guard)
-    : abi::Context{&Executor::runLoop, nullptr, abi::kSuccess, &orderPoints},
+    : abi::Context{&Executor::runLoop, nullptr, abi::kSuccess, &orderPoints,
+                   &sumBySeries},
       maxThreads(threads), guard(guard) {}
 
 bool Executor::reserve(abi::WorkspaceSize newSize,
@@ -83,12 +85,13 @@ int32_t Executor::run(abi::RunFn function, const int64_t *extents,
   loopsBegun = 0;
   taskCount = 0;
   allTerms = skippedTerms = 0;
+  degree = -1;
   int32_t returned = function(extents, buffers, this);
   int32_t stored = std::atomic_ref(status).exchange(abi::kSuccess);
-  if (returned == abi::kSuccess && stored == abi::kSuccess) {
-    terms.all += static_cast<double>(allTerms);
-    terms.skipped += static_cast<double>(skippedTerms);
-  }
+  if (returned == abi::kSuccess && stored == abi::kSuccess)
+    terms = {terms.all + static_cast<double>(allTerms),
+             terms.skipped + static_cast<double>(skippedTerms),
+             std::max(terms.degree, degree)};
   return returned != abi::kSuccess ? returned : stored;
 }
 

@@ -5,16 +5,17 @@
 // to the leaves. A run that is long and thin gets many parts at once.
 //
 // A cut is a counting sort into buckets of equal width. Only the buckets that
-// straddle two parts are sorted further. Results never depend on the order, so
-// widths are taken from samples.
+// straddle two parts are sorted further. Any order is a valid one, so widths
+// are taken from samples.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Ordering.h"
 
+#include "Tasks.h"
+
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <bit>
 #include <cfloat>
 #include <cmath>
@@ -101,7 +102,7 @@ public:
   Orderer(abi::Context &context, const abi::Ordering &ordering)
       : context(context), ordering(ordering) {}
 
-  void run();
+  void run(Entry *entries);
 
 private:
   /// A longer run is cut by all threads, while the runs are too few for them.
@@ -109,19 +110,6 @@ private:
   static constexpr int64_t kChunks = abi::kSpareWords / Buckets::kMost;
   using Ranges = std::array<Range, abi::kMaxCoordinates>;
 
-  template <typename Task>
-  void runTasks(int64_t count, Task task) {
-    context.parallelFor(
-        &context,
-        [](void *closure, int64_t number, void *) {
-          (*static_cast<Task *>(closure))(number);
-        },
-        &task, count);
-  }
-  /// Once tasks are being left out, no entry can be trusted.
-  bool goesOn() {
-    return std::atomic_ref(context.status).load() == abi::kSuccess;
-  }
   const float *getKeys(const Run &run) const {
     return ordering.keys + (run.set * ordering.points * ordering.coordinates);
   }
@@ -267,22 +255,22 @@ void Orderer::cutTogether(Run run, std::vector<Run> &parts) {
   auto getPlaces = [&](int64_t chunk) {
     return ordering.spare + (chunk * Buckets::kMost);
   };
-  runTasks(chunks, [&](int64_t chunk) {
+  runTasks(context, chunks, [&](int64_t chunk, void *) {
     fetchKeys(getChunk(chunk), chosen.coordinate);
     buckets.tally(getChunk(chunk), getPlaces(chunk));
   });
-  if (!goesOn())
+  if (!goesOn(context))
     return;
   int32_t next = 0;
   for (int64_t bucket = 0; bucket < buckets.count; ++bucket)
     for (int64_t chunk = 0; chunk < chunks; ++chunk)
       next += std::exchange(getPlaces(chunk)[bucket], next);
-  runTasks(chunks, [&](int64_t chunk) {
+  runTasks(context, chunks, [&](int64_t chunk, void *) {
     buckets.distribute(getChunk(chunk), getPlaces(chunk), run.spare);
   });
   std::swap(run.entries, run.spare);
   const int32_t *ends = getPlaces(chunks - 1);
-  runTasks(chunks, [&](int64_t chunk) {
+  runTasks(context, chunks, [&](int64_t chunk, void *) {
     int64_t begin = buckets.count * chunk / chunks;
     refineBuckets(run, begin == 0 ? 0 : ends[begin - 1],
                   {ends + begin, ends + (buckets.count * (chunk + 1) / chunks)},
@@ -317,18 +305,19 @@ void Orderer::finish(Run run) const {
     std::fill(order + place, order + ordering.places, order[place - 1]);
 }
 
-void Orderer::run() {
+void Orderer::run(Entry *entries) {
   int64_t all = ordering.sets * ordering.points;
-  auto *entries = reinterpret_cast<Entry *>(ordering.spare + abi::kSpareWords);
-  runTasks((all + kTaskPoints - 1) / kTaskPoints, [&](int64_t task) {
-    int64_t begin = task * kTaskPoints, point = begin % ordering.points;
-    for (Entry &entry :
-         std::span(entries + begin, std::min(kTaskPoints, all - begin))) {
-      entry = {0, static_cast<int32_t>(point)};
-      point = point + 1 == ordering.points ? 0 : point + 1;
-    }
-  });
-  if (all == 0 || !goesOn())
+  runTasks(context, (all + kTaskPoints - 1) / kTaskPoints,
+           [&](int64_t task, void *) {
+             int64_t begin = task * kTaskPoints,
+                     point = begin % ordering.points;
+             for (Entry &entry : std::span(
+                      entries + begin, std::min(kTaskPoints, all - begin))) {
+               entry = {0, static_cast<int32_t>(point)};
+               point = point + 1 == ordering.points ? 0 : point + 1;
+             }
+           });
+  if (all == 0 || !goesOn(context))
     return;
   std::vector<Run> runs;
   for (int64_t set = 0; set < ordering.sets; ++set) {
@@ -339,7 +328,7 @@ void Orderer::run() {
   auto isLong = [](const Run &run) { return run.size > kTaskPoints; };
   while (std::ssize(runs) < kEnoughTasks && std::ranges::any_of(runs, isLong)) {
     for (const Run &run : std::exchange(runs, {})) {
-      if (!goesOn())
+      if (!goesOn(context))
         return;
       if (isLong(run))
         cutTogether(run, runs);
@@ -347,10 +336,17 @@ void Orderer::run() {
         runs.push_back(run);
     }
   }
-  runTasks(std::ssize(runs), [&](int64_t task) { finish(runs[task]); });
+  runTasks(context, std::ssize(runs),
+           [&](int64_t task, void *) { finish(runs[task]); });
 }
 
 void mlir::unmat::orderPoints(abi::Context *context,
                               const abi::Ordering *ordering) {
-  Orderer(*context, *ordering).run();
+  orderPointsIn(*context, *ordering, ordering->spare + abi::kSpareWords);
+}
+
+void mlir::unmat::orderPointsIn(abi::Context &context,
+                                const abi::Ordering &ordering,
+                                int32_t *pointWords) {
+  Orderer(context, ordering).run(reinterpret_cast<Entry *>(pointWords));
 }

@@ -11,6 +11,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from typing import NamedTuple
 
 from ._errors import OutOfMemoryError
 from ._library import library
@@ -59,22 +60,31 @@ def create(beside_torch: bool) -> int:
     return executor
 
 
-def take_terms() -> tuple[float, float]:
-    """The terms of the kernels that may skip some by their data, and those that they skipped.
+class Terms(NamedTuple):
+    """Of the kernels that may leave out terms by their data."""
 
-    It counts the calls that have ended since it was last called.
-    """
-    total, skipped, own = 0.0, 0.0, ctypes.c_double()
+    total: float = 0
+    left_out: float = 0
+    #: The highest of a series that stood for some, or -1.
+    degree: int = -1
+
+
+def take_terms(earlier: Terms) -> Terms:
+    """Adds to `earlier` the calls that have ended since this was last called."""
+    total, left_out, degree = earlier
+    own, own_degree = ctypes.c_double(), ctypes.c_int64()
     for executors in idle:
         taken = []
         with contextlib.suppress(IndexError):
             while True:
                 taken.append(executors.pop())
         for executor in reversed(taken):
-            total += library().unmatExecutorTakeTerms(executor, ctypes.byref(own))
-            skipped += own.value
+            answers = ctypes.byref(own), ctypes.byref(own_degree)
+            total += library().unmatExecutorTakeTerms(executor, *answers)
+            left_out += own.value
+            degree = max(degree, own_degree.value)
             executors.append(executor)
-    return total, skipped
+    return Terms(total, left_out, degree)
 
 
 def watch(

@@ -99,7 +99,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "unmatExecutorDestroy": (None, _Handle),
     "unmatExecutorCancel": (None, _Handle),
     "unmatExecutorGetProgress": (c_double, _Handle, POINTER(c_int64)),
-    "unmatExecutorTakeTerms": (c_double, _Handle, POINTER(c_double)),
+    "unmatExecutorTakeTerms": (c_double, _Handle, POINTER(c_double), POINTER(c_int64)),
 }
 
 

@@ -1,6 +1,7 @@
 # RUN: %pytest %s
 """How calls share a process: signals, forks, memory, the float mode and PyTorch's threads."""
 
+import re
 import sys
 import textwrap
 
@@ -20,10 +21,13 @@ def make(rows, columns):
 def is_right(result, a, b, c):
     return np.allclose(result, np.exp(a @ b) @ c, rtol=1e-5)
 
-# Hours of work, so a test that uses them ends only if the run is cancelled.
+# Hours of work, so a test that uses them ends only if the run is cancelled. The large
+# element rules out a series.
 def make_endless():
     shapes = [(1 << 22, 5), (5, 1 << 23), (1 << 23, 2)]
-    return [np.zeros(shape, "f4") for shape in shapes]
+    a, b, c = (np.zeros(shape, "f4") for shape in shapes)
+    a[0, 0] = b[0, 0] = 100
+    return a, b, c
 """
 
 
@@ -68,7 +72,7 @@ def test_progress_and_ctrl_c():
             raise AssertionError
         assert is_right(function(*make(20, 30)), *make(20, 30))
     """)
-    assert "\runmat: step 1 [" in drawn and drawn.endswith(" \r")
+    assert re.search(r"\runmat: step \d+ \[", drawn) and drawn.endswith(" \r")
 
 
 def test_only_a_handler_that_raises_cancels():

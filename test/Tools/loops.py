@@ -156,8 +156,9 @@ def run(program, arrays, *flags):
     ("count", "flags", "most_bytes"),
     [
         (150, [EMULATED, "--budget=32KiB"], 32 << 10),
-        # The matrix would take 400 MB.
-        (10_000, ["--threads=2"], 1 << 20),
+        # The matrix would take 400 MB. A series would take 6 MB.
+        (10_000, ["--threads=2"], 8 << 20),
+        (10_000, ["--threads=2", "--strict"], 1 << 20),
     ],
 )
 def test_conjugate_gradients(count, flags, most_bytes):

@@ -21,7 +21,7 @@ CLEAR_LINE = b"\r\x1b[K"
 def start_long_run():
     inputs, _ = save_exp_matmul_inputs(2**21, 2**21)
     Path("out.npy").write_text("precious")
-    command = ["unmat-run", EXP_MATMUL, *inputs, "-o", "out.npy", "--threads=2"]
+    command = ["unmat-run", EXP_MATMUL, *inputs, "-o", "out.npy", "--threads=2", "--strict"]
     processes = []
 
     def start(stderr):

@@ -168,7 +168,7 @@ def test_backward_skips_the_same_terms():
 
 def test_a_kernel_that_skips_nothing_is_swept():
     def density(x):
-        return torch.exp(-squared(x, x)).sum(1)
+        return torch.exp(-squared(x, x).sqrt()).sum(1)
 
     x = torch.rand(POINTS, 3)
     assert "searches" in str(unmat.explain(density, x))
@@ -212,7 +212,7 @@ def test_nonzero_skips_and_keeps_its_order(cloud):
 
     x = CLOUDS[cloud](POINTS)
     got = unmat.compile(near)(x)
-    assert skipped_share() > 0.9 and journal.current().terms == 2 * POINTS**2
+    assert skipped_share() > 0.9 and journal.current().terms.total == 2 * POINTS**2
     want = (squared(x[:2000], x) < 0.03**2).nonzero()
     assert_same(got[: len(want)], want)
     assert got[len(want), 0] >= 2000 and got.stride() == (1, len(got))

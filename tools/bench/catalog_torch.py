@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from catalog import COLUMNS, FIELD_CASES, Benchmark
+from catalog import COLUMNS, FIELD_CASES, FULL_ROWS, Benchmark
 
 #: The multiply-adds of an exponential: the least polynomial that is accurate in float32.
 EXP = 5
@@ -67,6 +67,11 @@ BESIDE_SPECIALISTS = {
     "uniform_neighbours_1m": (10**6, "SciPy's KDTree"),
     "uniform_neighbours_10m": (10**7, "SciPy's KDTree"),
 }
+
+#: The widths of the Gaussian kernels of the group `series`, as shares of the data's.
+WIDTHS = ("0.001", "0.003", "0.01", "0.03", "0.05", "0.1", "0.3", "1")
+#: A visit to every pair of those takes a minute, so it is timed on one in so many of the rows.
+DIRECT_STRIDE = 32
 
 
 def core(few_rows: bool) -> Iterator[Benchmark]:
@@ -168,6 +173,40 @@ def specialists(small: bool) -> Iterator[Benchmark]:
         )
 
 
+def series(small: bool) -> Iterator[Benchmark]:
+    def make(name: str, workload: str, n: int, *peers: str, **sizes: int | str) -> Benchmark:
+        n = n // 1000 if small else n
+        by_rows = not name.endswith("_train")
+        sizes |= {"n": n}
+        return Benchmark(
+            name,
+            "series",
+            workload,
+            None,
+            peers,
+            (),
+            sizes,
+            by_rows=by_rows,
+            series="series",
+            point=n,
+        )
+
+    for name in ("founding", "founding_train"):
+        yield make(name, name, FULL_ROWS, "direct")
+    for name in ("soft_minimum", "tiny_head", "fourier_sum"):
+        yield make(name, name, 100_000, "direct")
+    for inner in (5, 16):
+        yield make(f"wide_data_{inner}", "wide_data", 50_000, "direct", inner=inner)
+    n = 10**6
+    for dimension in (2, 3):
+        name = f"gaussian_{dimension}d"
+        sizes = {"columns": n // 1000 if small else n, "dimension": dimension}
+        rows = n // DIRECT_STRIDE
+        yield make(f"{name}_slice", "gaussian_sum", rows, "direct", **sizes, width="0.1")
+        for width in WIDTHS:
+            yield make(f"{name}_{width}", "gaussian_sum", n, **sizes, width=width)
+
+
 def torch_benchmarks(small: bool = False) -> list[Benchmark]:
     base = list(core(small))
     training = [
@@ -176,4 +215,5 @@ def torch_benchmarks(small: bool = False) -> list[Benchmark]:
         if b.name.endswith("_train")
     ]
     scaling = [replace(b, group="scaling", peers=("one_thread",), series="scaling") for b in base]
-    return [*base, *training, *scaling, *sweeps(small), *field(), *specialists(small)]
+    others = [*sweeps(small), *field(), *specialists(small), *series(small)]
+    return [*base, *training, *scaling, *others]

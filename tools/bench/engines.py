@@ -34,6 +34,7 @@ PEERS = {
     "unmat": Peer("peers_torch", "compiled", "torch"),  # where there is no MLIR program
     "compiled": Peer("peers_torch", "compiled", "torch"),
     "one_thread": Peer("peers_torch", "one_thread", "torch"),
+    "direct": Peer("peers_torch", "direct", "torch"),
     "jax": Peer("peers_xla", "streamed", "jax"),
     "handwritten": Peer("peers_native", "handwritten", "numpy"),
     "numpy": Peer("peers_native", "numpy_matmul", "numpy"),

@@ -24,6 +24,7 @@ class Inputs:
         sources = [HERE / f"{name}.py" for name in ("core", "variants", "prepare", "inputs")]
         sources += FIELD_CASES if benchmark.group == "field" else []
         sources += [HERE / "specialists.py"] if benchmark.group == "specialists" else []
+        sources += [HERE / "smooth.py"] if benchmark.group == "series" else []
         digest = hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest()
         return json.dumps([benchmark.workload, benchmark.sizes, benchmark.by_rows, digest])
 

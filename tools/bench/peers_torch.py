@@ -84,5 +84,11 @@ onednn_matmul = peer(lambda _: through_onednn)
 inductor = peer(lambda work: compile_afresh(work.plain, options=INDUCTOR_OPTIONS))
 
 
+def direct(benchmark: Benchmark, arguments: list[Array], settings: Settings) -> Call:
+    """unmat with no series and no search, so that it visits every pair."""
+    vars(importlib.import_module("unmat._torch.options")).update(search="never")
+    return compiled(benchmark, arguments, settings)
+
+
 def one_thread(benchmark: Benchmark, arguments: list[Array], settings: Settings) -> Call:
     return compiled(benchmark, arguments, replace(settings, threads=1))

@@ -5,7 +5,15 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import report
-from catalog_torch import ALTERNATIVES, BESIDE_SPECIALISTS, CORE, SPECIALISTS, SWEEPS
+from catalog_torch import (
+    ALTERNATIVES,
+    BESIDE_SPECIALISTS,
+    CORE,
+    DIRECT_STRIDE,
+    SPECIALISTS,
+    SWEEPS,
+    WIDTHS,
+)
 from report import duration, markdown, size, time_or_failure, times
 from results import Cell, Machine, Results, Row, fastest_peer, speed
 
@@ -116,6 +124,29 @@ def specialists(rows: Rows, machine: Machine) -> Iterator[str]:
     yield part(BESIDE_SPECIALISTS)
 
 
+def series(rows: Rows, machine: Machine) -> Iterator[str]:
+    columns: Columns = {
+        "Rows": lambda row: f"{next(iter(row.values())).point:,}",
+        "unmat": of("unmat", time_or_failure),
+        "Direct": of("direct", time_or_failure),
+        "Speed": lambda row: times(speed(row)),
+        "Error": of("unmat", lambda c: f"{c.measurement.error:.0e}" if c.measurement else ""),
+        "unmat, extra": of("unmat", extra),
+    }
+    yield table({n: row for n, row in rows.items() if not n.startswith("gaussian")}, columns)
+
+    def beside_direct(name: str, width: str) -> str:
+        own = rows.get(f"{name}_{width}", {}).get("unmat")
+        part = rows.get(f"{name}_slice", {}).get("direct")
+        if not (own and own.seconds and part and part.seconds):
+            return time_or_failure(own) if own else ""
+        return f"{duration(own.seconds)}, {own.seconds / (part.seconds * DIRECT_STRIDE):.2%}"
+
+    yield "A Gaussian kernel on a million points, with its share of the direct time:"
+    lines = [[w, *(beside_direct(f"gaussian_{d}d", w) for d in (2, 3))] for w in WIDTHS]
+    yield markdown(["Width", "Two dimensions", "Three dimensions"], lines)
+
+
 def every_cell(rows: Rows, machine: Machine) -> Iterator[str]:
     lines = [report.table_line(row, engine, machine) for row in rows.values() for engine in row]
     yield "\n".join([report.heading(), *lines])
@@ -133,6 +164,7 @@ def section(results: Results, group: str) -> str:
         "scaling": scaling,
         "sweeps": sweeps,
         "specialists": specialists,
+        "series": series,
     }
     rows = results.groups[group]
     dates = [cell.date for row in rows.values() for cell in row.values()]

@@ -8,6 +8,7 @@ from functools import partial
 from unittest import mock
 
 import core
+import smooth  # noqa: F401 (it registers its workloads)
 import specialists  # noqa: F401 (it registers its workloads)
 import torch
 from catalog import FIELD_CASES

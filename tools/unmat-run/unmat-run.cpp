@@ -262,9 +262,9 @@ static llvm::Error run(const Flags &flags) {
       llvm::is_contained(flags.outputs, "-") ? llvm::errs() : llvm::outs();
   if (flags.repeat.getNumOccurrences() > 0)
     printMeasurements(stream, measured);
-  if (auto [all, skipped] = measured.terms; flags.skipped)
-    stream << llvm::formatv("skipped_share {0:F6}\n",
-                            skipped / std::max(all, 1.0));
+  if (auto [all, skipped, degree] = measured.terms; flags.skipped)
+    stream << llvm::formatv("skipped_share {0:F6} series_degree {1}\n",
+                            skipped / std::max(all, 1.0), degree);
   return llvm::Error::success();
 }
 

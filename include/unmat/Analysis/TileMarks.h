@@ -30,6 +30,12 @@ constexpr const char *kCublasCall = "cublasGemmEx";
 /// body gives the order as written.
 constexpr const char *kOrderCall = "unmat_order";
 
+/// The `library_call` of an op that fills an abi::Series. It reads the scales,
+/// `rowCount`, `columnCount`, `squares`, `flags` and `directCost`, and writes
+/// the rows, the columns, the sums, the spare bytes and `isDone`. Its body
+/// declines.
+constexpr const char *kSeriesCall = "unmat_series";
+
 /// The `library_call` of an op that adds its two scalars to the counts of all
 /// terms and of those skipped, in abi::Context. Nothing reads its result.
 constexpr const char *kTallyCall = "unmat_tally";

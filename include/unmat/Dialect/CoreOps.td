@@ -198,7 +198,9 @@ def Unmat_StreamOp : Unmat_Op<"stream", [NoMemoryEffect, SingleBlock]> {
     tensors that a mask is made of, and skips the tiles that these hide. `search`
     sorts the two longest axes, and takes for each row only the blocks of terms
     that can change its results. It does so if a sample of the rows shows that
-    to be faster than the tiles of the plan, or else `always`.
+    to be faster than the tiles of the plan. Before that, `series` tries to expand
+    the exponential of a sum, if the data lets that be as accurate and faster. With
+    `always`, neither asks whether it is faster.
 
     `library` leaves the stream, which must be one matrix product, to cuBLAS.
     Inside `unmat.strips`, and only there, `strips` has the length of a strip
@@ -216,13 +218,14 @@ def Unmat_StreamOp : Unmat_Op<"stream", [NoMemoryEffect, SingleBlock]> {
                        DefaultValuedAttr<ConfinedAttr<I32Attr, [IntPositive]>, "1">:$chunks,
                        OptionalAttr<DenseI32ArrayAttr>:$ordered,
                        OptionalAttr<DenseI64ArrayAttr>:$strips, UnitAttr:$library,
-                       UnitAttr:$bounded, UnitAttr:$search, UnitAttr:$always);
+                       UnitAttr:$bounded, UnitAttr:$search, UnitAttr:$series,
+                       UnitAttr:$always);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     (`library` $library^)? (`strips` $strips^)? `tiles` $tiles (`lanes` $lanes^)?
     (`split` $split^ `into` $chunks)? (`ordered` $ordered^)?
-    (`bounded` $bounded^)? (`search` $search^)? (`always` $always^)?
+    (`bounded` $bounded^)? (`search` $search^)? (`series` $series^)? (`always` $always^)?
     `->` type($results) attr-dict-with-keyword $region
   }];
   let hasRegionVerifier = 1;

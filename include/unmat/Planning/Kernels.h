@@ -24,7 +24,7 @@ struct Kernel {
   /// Those that it tries first. Its cost then has their memory.
   ShortcutOptions shortcuts = {};
 
-  bool hasShortcut() const { return shortcuts.searches; }
+  bool hasShortcut() const { return shortcuts.searches || shortcuts.expands; }
 };
 
 /// The fastest tilings on one target, by `Tiler::getSignature`. Programs repeat

@@ -44,7 +44,7 @@ struct StorageOverrides {
   DenseSet<Operation *> streamed;
   /// To keep a group within what can be compiled.
   DenseSet<Operation *> stored;
-  /// To let a search write its rows in an order of its own, and to
+  /// To let a search or a series write its rows in an order of its own, and to
   /// let it sort its operands.
   DenseSet<Operation *> searched, sorted;
   ShortcutOptions shortcuts;

@@ -78,8 +78,9 @@ struct Report {
     /// reduction.
     double scratchBytes = 0, partialBytes = 0;
     SmallVector<Skipping> skips;
-    /// Whether it tries a search, and the memory for that and for bounds.
-    bool searches = false;
+    /// Whether it tries a search and a series, and the memory for those and for
+    /// bounds.
+    bool searches = false, expands = false;
     double skipBytes = 0;
   };
 

@@ -58,6 +58,70 @@ struct Ordering {
   int64_t newUnits;
 };
 
+/// Asks for these sums, for each of `sets`, each row i and each weight w:
+///
+///   sum over j of weight[w][j] * part(i, j)
+///
+/// The *argument* of a pair is offset[i] + offset[j], plus scale[k] times the
+/// square of x[k][i] - y[k][j] for each of the first `squares` coordinates k,
+/// plus x[k][i] * y[k][j] for each of the others. The *parts* of a wave are its
+/// cosine and its sine. Otherwise they are its exponential, and that times
+/// the first `powers` powers of each *gap*. A square's gap is x[k][i] -
+/// y[k][j]. With kProductsHaveGaps, that of a product is -y[k][j].
+struct Series {
+  static constexpr int64_t kMaxCoordinates = 8, kMaxPowers = 2, kMaxSums = 64;
+  /// A field has a value for each point, and is padded to a multiple of this.
+  /// The padding repeats the last point, with weights of zero.
+  static constexpr int64_t kPadding = 64;
+  static constexpr int64_t kScratchBytes = 1 << 20, kSpareBytes = 4 << 20;
+  /// Other kernels may compute the same exponents and round them, as backward
+  /// does. Sums match theirs only if the parts of those are below this.
+  static constexpr double kMostExponent = 256;
+  /// The spare bytes beyond those, for each padded point of either side.
+  static constexpr int64_t getSpareBytes(int64_t coordinates, int64_t sums) {
+    return (4 * coordinates) + 25 + ((2 * coordinates + sums + 2) / 2);
+  }
+
+  enum Flag : uint8_t {
+    /// The fields hold doubles, and else floats.
+    kIsWide = 1,
+    /// The sums must be as accurate as direct ones of doubles, and else floats.
+    kIsPrecise = 2,
+    /// The sums of a row are relative to a shift, which is their last field.
+    kIsShifted = 4,
+    kIsWave = 8,
+    /// The sines of a wave are read. A small one has a small error.
+    kReadsSines = 16,
+    /// The direct kernel skips negligible terms too.
+    kDirectSkips = 32,
+    kProductsHaveGaps = 64,
+  };
+
+  static constexpr int64_t countGaps(int64_t flags, int64_t coordinates,
+                                     int64_t squares) {
+    return (flags & kProductsHaveGaps) != 0 ? coordinates : squares;
+  }
+  static constexpr int64_t countParts(int64_t flags, int64_t gaps,
+                                      int64_t powers) {
+    return (flags & kIsWave) != 0 ? 2 : 1 + (gaps * powers);
+  }
+
+  /// As [sets][fields][padded points]. The fields are the offset, the
+  /// coordinates and the columns' weights. Both are overwritten.
+  void *rows, *columns;
+  /// As [sets][coordinates], of which only the squares' are read.
+  const double *scales;
+  /// As [sets][the parts of each weight, and any shift][padded rows].
+  double *sums;
+  void *spare;
+  /// Set to 1 if `sums` was filled, and to 0 if the direct kernel has to run.
+  int64_t *isDone;
+  int64_t sets, rowCount, columnCount, coordinates, squares, powers, weights;
+  int64_t flags;
+  /// The vector operations that the direct kernel spends on a pair.
+  double directCost;
+};
+
 struct Context {
   /// Runs tasks 0 to `count` - 1 in any order on any threads, and waits for
   /// them. Starts no more once `status` is not kSuccess. Calls never nest.
@@ -70,6 +134,10 @@ struct Context {
   int32_t status;
   /// Called outside tasks. The order does not depend on the threads.
   void (*order)(Context *context, const Ordering *ordering) = nullptr;
+  /// Likewise. Its tasks need Series::kScratchBytes of scratch.
+  void (*sumSeries)(Context *context, const Series *series) = nullptr;
+  /// The highest degree that it has used, or -1.
+  int64_t degree = -1;
   /// The terms of the kernels that may skip some by their data, and those that
   /// they skipped. Both are added to atomically.
   int64_t allTerms = 0, skippedTerms = 0;

@@ -22,6 +22,8 @@ struct Progress {
 /// The terms of the kernels that may skip some by their data.
 struct Terms {
   double all = 0, skipped = 0;
+  /// The highest degree of a series that stood for some, or -1.
+  int64_t degree = -1;
 };
 
 /// As many of `maxThreads` as `budget` and the machine have room for, and at

@@ -72,10 +72,13 @@ void unmatExecutorCancel(UnmatExecutor executor) {
     unwrap(executor)->executor.cancel();
 }
 
-double unmatExecutorTakeTerms(UnmatExecutor executor, double *skipped) {
+double unmatExecutorTakeTerms(UnmatExecutor executor, double *skipped,
+                              int64_t *degree) {
   Terms terms = executor.ptr ? unwrap(executor)->executor.takeTerms() : Terms();
   if (skipped)
     *skipped = terms.skipped;
+  if (degree)
+    *degree = terms.degree;
   return terms.all;
 }
 

@@ -52,7 +52,7 @@ namespace {
 class TaskLowering : public KernelLowering {
 public:
   explicit TaskLowering(func::FuncOp function)
-      : contexts(lowerRuntimeCalls(function)) {}
+      : needs(lowerRuntimeCalls(function)) {}
 
 private:
   Value getConstant(Emitter &b, memref::GetGlobalOp global,
@@ -64,7 +64,7 @@ private:
     scratch = UnrealizedConversionCastOp::create(
                   b, getPointerType(b.getContext()), ValueRange())
                   .getResult(0);
-    int64_t most = 0;
+    int64_t most = needs.scratchBytes;
     WalkResult walk = run.walk<WalkOrder::PreOrder>([&](scf::ForallOp kernel) {
       FailureOr<int64_t> bytes = codegen::placeScratch(kernel, scratch);
       most = std::max(most, bytes.value_or(0));
@@ -77,7 +77,7 @@ private:
 
   LogicalResult outline(func::FuncOp run, Value context,
                         ErrorTable &errors) override {
-    for (Value own : contexts) {
+    for (Value own : needs.contexts) {
       own.replaceAllUsesWith(context);
       own.getDefiningOp()->erase();
     }
@@ -90,7 +90,7 @@ private:
 
   /// Stands for each task's scratch until kernels are outlined.
   Value scratch;
-  SmallVector<Value> contexts;
+  RuntimeNeeds needs;
 };
 
 struct LowerToAbiPass : unmat::impl::UnmatLowerToAbiBase<LowerToAbiPass> {

@@ -7,11 +7,18 @@
 
 namespace mlir::unmat::codegen {
 
-/// Whether `op` has the mark kOrderCall or kTallyCall.
+/// Whether `op` has the mark kOrderCall, kSeriesCall or kTallyCall.
 bool isRuntimeCall(Operation *op);
 
-/// Replaces those ops. Returns the values that stand for the abi::Context.
-SmallVector<Value> lowerRuntimeCalls(func::FuncOp function);
+struct RuntimeNeeds {
+  /// The values that stand for the abi::Context.
+  SmallVector<Value> contexts;
+  /// What the runtime's own tasks take on each thread.
+  int64_t scratchBytes = 0;
+};
+
+/// Replaces those ops.
+RuntimeNeeds lowerRuntimeCalls(func::FuncOp function);
 
 } // namespace mlir::unmat::codegen
 

@@ -1,7 +1,7 @@
 //===- LowerStreams.cpp - From streams to upstream dialects ---------------===//
 
 #include "Kernel.h"
-#include "Skipping/SearchKernel.h"
+#include "Series/SeriesKernel.h"
 #include "Strips.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -64,15 +64,11 @@ static LogicalResult lower(StreamOp stream, const Target &target,
   FailureOr<PlannedStream> plan = readPlan(stream, target, hints);
   if (failed(plan))
     return failure();
-  // A plan for a GPU, or for other sizes, may leave nothing to search.
-  std::unique_ptr<Search> search =
-      Shortcuts::of(stream, *plan->group, target).search;
+  Shortcuts shortcuts = Shortcuts::of(stream, *plan->group, target);
   ImplicitLocOpBuilder builder(stream.getLoc(), stream);
-  for (auto [root, result, factored] : llvm::zip_equal(
-           plan->group->roots, stream.getResults(),
-           search ? emitSearch(builder, *search, *plan->nest,
-                               stream.getAlways(), stream.getResults())
-                  : emitKernel(builder, *plan->nest)))
+  for (auto [root, result, factored] :
+       llvm::zip_equal(plan->group->roots, stream.getResults(),
+                       emitShortcuts(builder, stream, shortcuts, *plan->nest)))
     result.replaceAllUsesWith(joinFactors(builder, *root.store, factored));
   return success();
 }

@@ -80,7 +80,8 @@ static StreamOp createStream(OpBuilder &builder, const Kernel &kernel,
       kernel.loop ? builder.getDenseI64ArrayAttr(kernel.group->getStripSizes())
                   : DenseI64ArrayAttr(),
       getFlag(schedule.isLibrary), getFlag(schedule.isBounded),
-      getFlag(kernel.shortcuts.searches), getFlag(kernel.shortcuts.isForced));
+      getFlag(kernel.shortcuts.searches), getFlag(kernel.shortcuts.expands),
+      getFlag(kernel.shortcuts.isForced));
 
   builder.createBlock(&stream.getRegion());
   IRMapping mapping;
@@ -187,7 +188,8 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
       return emitError(module.getLoc())
              << "search must be auto, never or always, but is '" << search
              << "'";
-    shortcuts = {search != "never", search == "always"};
+    shortcuts = {search != "never", search != "never" && series,
+                 search == "always"};
 
     if (needsNormalizing(module)) {
       OpPassManager normalize(ModuleOp::getOperationName());

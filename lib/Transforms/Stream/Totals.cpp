@@ -53,7 +53,7 @@ static std::pair<ContractOp, ContractOp> createSteps(ContractOp op,
 
 void unmat::splitTotals(Block &block, ShortcutOptions options,
                         const Target &target) {
-  if (!options.searches || target.isGpu())
+  if (!(options.searches || options.expands) || target.isGpu())
     return;
   SizeHints hints;
   for (ContractOp op : llvm::to_vector(block.getOps<ContractOp>())) {

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 import torch
 
 from .._errors import InputError
-from .._executors import ProgressCallback
+from .._executors import ProgressCallback, take_terms
 from .backend import backend
 from .explain.explanation import Explanation
 from .explain.rehearsal import rehearse
@@ -107,5 +107,5 @@ def report() -> Report:
     Print it. It covers every function that has been compiled and called, but not `explain`.
     """
     facts = journal.current()
-    facts.count_terms()
+    facts.terms = take_terms(facts.terms)
     return Report(facts)

@@ -51,8 +51,9 @@ def UnmatStream : Unmat_Pass<"unmat-stream", "::mlir::ModuleOp"> {
        the way and the smallest budget that would do.
 
     On a CPU, a reduction over all pairs of two long axes is marked `search` if
-    bounds on blocks of its operands may rule out terms. Its result is stored,
-    and one that reduces both axes is first cut in two.
+    bounds on blocks of its operands may rule out terms, and `series` if it sums
+    the exponential of a form in a few coordinates. Its result is stored, and
+    one that reduces both axes is first cut in two.
 
     A stream in an `scf.for` or an `scf.while` that reads nothing of the loop's
     then moves before it, since its results are stored in either place.
@@ -64,7 +65,9 @@ def UnmatStream : Unmat_Pass<"unmat-stream", "::mlir::ModuleOp"> {
     Option<"remarks", "remarks", "bool", "true",
            "Say why each large intermediate that is stored had to be">,
     Option<"search", "search", "std::string", "\"auto\"",
-           "When to search sorted terms: `auto`, `never`, or for tests `always`">
+           "When to try a search or a series: `auto`, `never`, or for tests `always`">,
+    Option<"series", "series", "bool", "true",
+           "Let a series stand for a sum of exponentials">
   ];
   let dependentDialects = ["::mlir::unmat::UnmatDialect"];
 }

@@ -10,7 +10,7 @@
 
 namespace mlir::unmat {
 
-/// What a shortcut needs around its kernels.
+/// What a search and a series share around their kernels.
 struct Attempt {
   /// It is tried if the visit to every pair by `dense` takes one core at least
   /// `leastCyclesPerPoint` for each position along the two `paired` axes. The

@@ -34,6 +34,7 @@ static bool isOnlyBound(const Node &reduction, Value result) {
 static const Node *findInner(const Search::Pass &pass, ValueRange results) {
   for (auto [own, position] : llvm::zip_equal(pass.group->roots, pass.roots))
     if (const Node *value = own.store->inputs.front();
+        !results.empty() &&
         llvm::count(pass.group->getRootValues(), value) == 1 &&
         isOnlyBound(*value, results[position]))
       return value;

@@ -10,7 +10,7 @@ namespace mlir::unmat {
 
 /// Builds `search`, and the kernel of `dense` for where that does not pay,
 /// unless it `isForced`. Returns the factored value of each root. `results` has
-/// what the program reads in their place.
+/// what the program reads in their place, or nothing.
 SmallVector<Value> emitSearch(ImplicitLocOpBuilder &builder,
                               const Search &search, const Nest &dense,
                               bool isForced, ValueRange results);

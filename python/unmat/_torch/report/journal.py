@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from torch._dynamo import eval_frame
 
-from ..._executors import take_terms
+from ..._executors import Terms, take_terms
 from ..importer import SourceLine
 
 if TYPE_CHECKING:
@@ -65,19 +65,11 @@ class Journal:
     fallbacks: dict[SourceLine, str] = field(default_factory=dict)
     #: The name of each function that Dynamo skips, and the cause.
     skipped: dict[SourceLine, tuple[str, str]] = field(default_factory=dict)
-    #: The terms of the kernels that may leave out some by their data, and those that they did.
-    terms: float = 0
-    left_out: float = 0
-
-    def count_terms(self) -> None:
-        """Adds those of the calls that have run since it was last called."""
-        terms, left_out = take_terms()
-        self.terms += terms
-        self.left_out += left_out
+    terms: Terms = field(default_factory=Terms)
 
     def reset(self) -> None:
-        take_terms()
-        self.terms = self.left_out = 0
+        take_terms(self.terms)
+        self.terms = Terms()
         for facts in (self.graphs, self.sites, self.stored, self.fallbacks, self.skipped):
             facts.clear()
 

@@ -168,9 +168,12 @@ def summarize(journal: Journal, peak: int) -> Iterator[str]:
             f" {sum(built) or 'none'} of them built later; the largest is {largest}"
         )
     yield from _still_built(_fold_built(journal), least)
-    if journal.terms:
-        share = journal.left_out / journal.terms
-        yield f"Not computed: {share:.2%} of the terms in kernels that may skip by their data"
+    total, left_out, degree = journal.terms
+    if total:
+        yield (
+            f"Not computed: {left_out / total:.2%} of the terms in kernels that may skip by their"
+            " data" + f"; a series of degree up to {degree} stood for some" * (degree >= 0)
+        )
     yield from _skipped(journal.skipped)
     yield from first_of("Fallback", journal.fallbacks)
 
