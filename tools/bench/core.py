@@ -50,8 +50,17 @@ def exp_matmul(rows: int = 16384) -> Workload:
     def plain(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
         return torch.exp(a @ b) @ c
 
+    def expert(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
+        """Without gradients it reuses one tile, since fresh ones would triple its time."""
+        if a.requires_grad:
+            return by_rows(plain, 32)(a, b, c)
+        out, tile = a.new_empty(len(a), c.shape[1]), a.new_empty(16, b.shape[1])
+        for part, result in zip(a.split(16), out.split(16), strict=True):
+            torch.mm(torch.mm(part, b, out=tile[: len(part)]).exp_(), c, out=result)
+        return out
+
     args = torch.rand(rows, 5), torch.rand(5, 256**2), torch.rand(256**2, 2)
-    return Workload(plain, by_rows(plain, 32), args)
+    return Workload(plain, expert, args)
 
 
 @workload
