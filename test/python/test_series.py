@@ -245,6 +245,15 @@ FRAGILE = {
     "a squared residual": lambda x, y, w: ((x @ y.T).exp() * (x @ y.T - 2) ** 2).sum(1),
     "tiny doubles": lambda x, y, w: (x @ y.T).exp().double() @ (w.double() * 1e-50),
     "tinier doubles": lambda x, y, w: (x @ y.T * 20).double().exp() @ (w.double() * 1e-305),
+    "a product of tiny doubles": lambda x, y, w: (
+        (x @ y.T * 120).double().exp() * (w.double() * 1e-170) * (y[:, 0].double() * 1e-170)
+    ).sum(1),
+    "a high offset of no weight": lambda x, y, w: (
+        (x.double() @ y.double().T + 250 * (w == w.max())).exp() @ (w * (w < w.max())).double()
+    ),
+    "a sine of equal offsets": lambda x, y, w: (
+        ((x[:, 1:] * 0 + 1e7) - (y[:, 1] * 0 + 1e7) + x[:, :1] * y[:, 0] / 1e6).sin() @ w
+    ),
     "opposite offsets": lambda x, y, w: (
         (((x[:, :1].double() + 1e6) + (w.double() - 1e6) - squared(x, y)) / 0.3).exp().sum(1)
     ),

@@ -89,8 +89,10 @@ public:
   /// Null unless every root of `group` is such a sum, or the shift of one.
   static std::unique_ptr<Series> plan(const Group &group, const Target &target);
 
-  /// As for a Search.
+  /// It is worth trying if a visit to every pair takes one core this long for
+  /// each row and column.
   double getLeastCyclesPerPoint() const;
+  /// The `cost` of that visit, with the memory of the series.
   KernelCost addMemory(KernelCost cost) const;
 
   const Group &group;

@@ -76,8 +76,9 @@ struct Series {
   static constexpr int64_t kScratchBytes = 1 << 20, kSpareBytes = 4 << 20;
   /// Other kernels may compute the same exponents and round them, as backward
   /// does. Sums match theirs only if the parts of those are below this.
-  static constexpr double kMostExponent = 256;
-  /// The spare bytes beyond those, for each padded point of either side.
+  static constexpr double kMostExponent = 2048;
+  /// The spare bytes beyond those, for each padded point of either side. The
+  /// runtime's series::Boxes lays them out.
   static constexpr int64_t getSpareBytes(int64_t coordinates, int64_t sums) {
     return (4 * coordinates) + 25 + ((2 * coordinates + sums + 2) / 2);
   }

@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::unmat;
 
-static constexpr size_t kMaxTerms = 128;
+static constexpr size_t kMaxTerms = 128, kMaxFactors = 32;
 
 bool unmat::isEntire(Operation *op) {
   return isa<math::ExpOp, math::Exp2Op, math::SinOp, math::CosOp>(op);
@@ -118,6 +118,10 @@ multiply(const std::optional<Polynomial> &lhs,
       llvm::append_range(own.ofColumns.factors, right.ofColumns.factors);
       llvm::append_range(own.differences, right.differences);
       llvm::append_range(own.functions, right.functions);
+      if (own.ofRows.factors.size() + own.ofColumns.factors.size() +
+              own.differences.size() + own.functions.size() >
+          kMaxFactors)
+        return std::nullopt;
     }
   }
   return product;

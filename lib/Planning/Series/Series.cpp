@@ -104,10 +104,10 @@ static LogicalResult addToArgument(Series::Call &call, Monomial term) {
 }
 
 static bool isWithinLimits(const Series::Call &call) {
-  // Doubles have no bits to spare for a difference that is taken apart.
-  bool cancels = call.powers > 0 ||
-                 (call.splitsOffsets && (call.flags & Flag::kReadsSines) != 0);
-  return !(cancels && (call.flags & Flag::kIsPrecise) != 0) &&
+  // Doubles have no bits to spare for a gap that is taken apart, and a tiny
+  // sine has none for the halves of a difference.
+  return !(call.powers > 0 && (call.flags & Flag::kIsPrecise) != 0) &&
+         !(call.splitsOffsets && (call.flags & Flag::kReadsSines) != 0) &&
          !call.weights.empty() && !call.coordinates.empty() &&
          call.countSums() <= abi::Series::kMaxSums &&
          std::ssize(call.coordinates) <= abi::Series::kMaxCoordinates;
@@ -387,7 +387,8 @@ KernelCost Series::addMemory(KernelCost cost) const {
           (static_cast<double>(call.weights.size()) * columns);
       double bytes =
           (call.flags & Flag::kIsWide) != 0 ? sizeof(double) : sizeof(float);
-      // A shift has an exact twin, which is made and then joined.
+      // A shifted sum also has the runtime's shift, and the exact maximum in
+      // two layouts.
       double sums =
           static_cast<double>(call.countSums() + (pass.shift ? 3 : 0)) * rows;
       double spare = static_cast<double>(

@@ -76,8 +76,8 @@ struct Block {
       vectors[own] = vectors[own] < block[own] ? block[own] : vectors[own];
   }
 
-  /// exp(x) = 2^n * exp(x - n * log(2)), by Taylor's series. It gives zero in
-  /// place of a denormal.
+  /// exp(x) = 2^n * exp(x - n * log(2)), by Taylor's series. A denormal is
+  /// scaled in two steps.
   INLINE void exponentiate() {
     constexpr double kLogHigh = 0x1.62e42fee00000p-1;
     constexpr double kLogLow = 0x1.a39ef35793c76p-33;
@@ -89,9 +89,11 @@ struct Block {
       Vector sum = Vector() + kInverseFactorials[kDegree];
       for (int power = kDegree - 1; power >= 0; --power)
         sum = (sum * rest) + kInverseFactorials[power];
+      rounded = x < -700.0 ? rounded + 64.0 : rounded;
       // NOLINTNEXTLINE(*-cstyle-cast): it keeps the bits of a vector.
       sum = (Vector)((Bits)sum + ((Bits)rounded << kFractionBits));
-      sum = x < -708.0 ? Vector() : sum;
+      sum = x < -746.0 ? Vector() : sum;
+      sum *= x < -700.0 ? Vector() + 0x1p-64 : Vector() + 1.0;
       x = x < 709.0 ? sum : Vector() + HUGE_VAL;
     }
   }

@@ -3,7 +3,6 @@
 #include "Boxes.h"
 
 #include "../Ordering.h"
-#include "../Tasks.h"
 
 #include <algorithm>
 #include <cmath>
@@ -13,18 +12,6 @@
 
 using namespace mlir::unmat;
 using namespace mlir::unmat::series;
-
-static constexpr int64_t kTaskPoints = 8192;
-
-/// Calls `visit` on runs of the points below `count`, in parallel.
-template <typename Visit>
-static void forEachRun(abi::Context &context, int64_t count, Visit visit) {
-  runTasks(context, (count + kTaskPoints - 1) / kTaskPoints,
-           [&](int64_t task, void *) {
-             visit(Span{task * kTaskPoints,
-                        std::min((task + 1) * kTaskPoints, count)});
-           });
-}
 
 /// Calls `visit` with the elements of one field, in their own type.
 template <typename Visit>

@@ -3,11 +3,23 @@
 #ifndef UNMAT_LIB_RUNTIME_SERIES_BOXES_H
 #define UNMAT_LIB_RUNTIME_SERIES_BOXES_H
 
+#include "../Tasks.h"
 #include "Problem.h"
 
 #include <algorithm>
 
 namespace mlir::unmat::series {
+
+/// Calls `visit` on runs of the points below `count`, in parallel.
+template <typename Visit>
+void forEachRun(abi::Context &context, int64_t count, Visit visit) {
+  constexpr int64_t kTaskPoints = 8192;
+  runTasks(context, (count + kTaskPoints - 1) / kTaskPoints,
+           [&](int64_t task, void *) {
+             visit(Span{task * kTaskPoints,
+                        std::min((task + 1) * kTaskPoints, count)});
+           });
+}
 
 /// A run of points that is a node of a tree. Level 0 has the leaves.
 struct Box {
@@ -24,9 +36,10 @@ public:
   static constexpr int64_t kLeafPoints = abi::Series::kPadding;
   /// No weight underflows when it is multiplied by the exponential of minus
   /// this.
-  static constexpr double kMostSpread = 400;
+  static constexpr double kMostSpread = 450;
 
-  /// `memory` has the share of abi::Series::getSpareBytes of these points.
+  /// `memory` has abi::Series::getSpareBytes for each padded point. It holds
+  /// the order, the ranks, the room for sorting and the nodes.
   Boxes(const Problem &problem, const Fields &fields, std::byte *memory);
 
   /// Finds the bounds of every box. Returns false unless all fields are finite.
@@ -58,13 +71,11 @@ public:
   double getMass(Box box, int weight) const {
     return getNode(box)[(2 * bounded) + (weight * perWeight)];
   }
-  /// For any x, that sum is at least this if each term is multiplied by the
-  /// square of x - y[k]. It is kept for each gap.
+  /// A lower bound, for any x, on the mass if each term is multiplied by the
+  /// square of x - y[k]. It is kept for each coordinate that has a gap.
   double getInertia(Box box, int weight, int k) const {
     return getNode(box)[(2 * bounded) + (weight * perWeight) + 1 + k];
   }
-
-  const Fields &fields;
 
 private:
   double *getNode(Box box) const {
@@ -84,6 +95,7 @@ private:
 
   void weighLeaf(int64_t first, double *masses) const;
 
+  const Fields &fields;
   bool isWave;
   /// The fields that have bounds, and a node's doubles for one weight and in
   /// all.

@@ -37,7 +37,7 @@ void series::findCoefficients(const Problem &problem,
   for (int n = 1; n <= degree; ++n)
     factors[n] *= factorial *= n;
 
-  int64_t each = problem.countMoments();
+  int64_t each = problem.countMomentsOfTerm();
   std::array<const double *, Basis::kMaxHalf> starts;
   int highest = degree + problem.powers;
   for (int64_t outer = 0; outer < basis.outer.count(highest); ++outer) {

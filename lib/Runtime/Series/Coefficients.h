@@ -8,7 +8,8 @@
 namespace mlir::unmat::series {
 
 inline int64_t countMoments(const Problem &problem, int degree) {
-  return problem.basis.terms[degree + problem.powers] * problem.countMoments();
+  return problem.basis.terms[degree + problem.powers] *
+         problem.countMomentsOfTerm();
 }
 inline int64_t countCoefficients(const Problem &problem, int degree) {
   return problem.basis.terms[degree] * problem.countSums();

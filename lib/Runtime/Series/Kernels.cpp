@@ -22,7 +22,7 @@ public:
     // Sums of sums round less than one long sum.
     constexpr int64_t kRun = 8192;
     for (int64_t begin = span.begin; begin < span.end; begin += kRun)
-      forEachGroup<Gather>(problem.countMoments(), problem, expansion,
+      forEachGroup<Gather>(problem.countMomentsOfTerm(), problem, expansion,
                            Span{begin, std::min(begin + kRun, span.end)},
                            moments, static_cast<Scratch *>(scratch));
   }
@@ -310,7 +310,7 @@ private:
           addBlock<kCount>(first, problem, expansion, point, {begin, end},
                            *tables);
         for (int64_t term = 0; term < terms;
-             ++term, moments += problem.countMoments())
+             ++term, moments += problem.countMomentsOfTerm())
           for (int w = 0; w < kCount; ++w)
             moments[first + w] += addLanes(tables->sums[(term * kCount) + w]);
       }

@@ -64,23 +64,29 @@ double PairWalk::placeSides(Box box, const Ranges &ranges,
         width;
   }
   // The direct sum rounds an argument by its size, and a series by its swing.
-  if (!(radius <= limits.radius && swing <= limits.swing + ranges.leastSize))
+  // The highest offset of an exponential moves from the columns to the rows.
+  bool isWave = problem.has(Flag::kIsWave);
+  double moved = isWave ? 0 : columns.getHigh(box, 0) - columns.getLow(box, 0);
+  if (!(radius <= limits.radius &&
+        swing + moved <= limits.swing + ranges.leastSize))
     return HUGE_VAL;
-  if (problem.has(Flag::kIsWave))
+  if (isWave)
     return radius;
   // The factors of the columns are then at most 1, and must not underflow.
   ofRows.base = columns.getHigh(box, 0) + swing;
   ofColumns.base = -ofRows.base;
-  double spread = ofRows.base - (columns.getLow(box, 0) - swing);
-  return spread <= Boxes::kMostSpread ? radius : HUGE_VAL;
+  return moved + (2 * swing) <= Boxes::kMostSpread ? radius : HUGE_VAL;
+}
+
+PairWalk::Choice PairWalk::leaveUnexpanded(Box box) const {
+  return {.kind = box.level == 0 ? Choice::kSumDirectly : Choice::kSplit,
+          .box = box,
+          .cost = getCost(box, nullptr)};
 }
 
 PairWalk::Choice PairWalk::fit(Box box, Expansion expansion, double radius,
                                double tolerance) const {
-  Choice direct = {.kind =
-                       box.level == 0 ? Choice::kSumDirectly : Choice::kSplit,
-                   .box = box,
-                   .cost = getCost(box, nullptr)};
+  Choice direct = leaveUnexpanded(box);
   std::optional<Approximation> found =
       Approximation::find(problem.has(Flag::kIsWave), radius, tolerance);
   if (!found || found->degree + problem.powers > problem.basis.getMaxDegree() ||
@@ -120,7 +126,7 @@ double PairWalk::getCost(Box box, const Approximation *approximation) const {
   int degree = approximation->degree;
   double points = (rowCount * getPointCost(degree, problem.countSums())) +
                   (columnCount * getPointCost(degree + problem.powers,
-                                              problem.countMoments()));
+                                              problem.countMomentsOfTerm()));
   auto moments = static_cast<double>(countCoefficients(problem, degree));
   return kSlowness * ((points / lanes) + (kEachMoment * moments) + kEachPair);
 }
@@ -162,11 +168,10 @@ PairWalk::Choice PairWalk::choose(Box box) const {
                       std::max(kTruncation * limits.epsilon * sine, allowance));
   if (choice.kind != Choice::kExpand || (problem.powers == 0 && sine == 1))
     return choice;
-  constexpr double kRoundings = 32, kMostShare = 0.125;
-  choice.rounding = kRoundings * DBL_EPSILON * growth / least.divide(most);
-  return choice.rounding <= kMostShare * roundingLeft
-             ? choice
-             : fit(box, expansion, HUGE_VAL, 0);
+  constexpr double kOperations = 32, kMostShare = 0.125;
+  choice.rounding = kOperations * DBL_EPSILON * growth / least.divide(most);
+  return choice.rounding <= kMostShare * roundingLeft ? choice
+                                                      : leaveUnexpanded(box);
 }
 
 PairWalk::Choice PairWalk::chooseForAll() {

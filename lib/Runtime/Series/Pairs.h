@@ -64,9 +64,11 @@ private:
   /// one and it is cheaper than the direct sum.
   Choice fit(Box box, Expansion expansion, double radius,
              double tolerance) const;
+  Choice leaveUnexpanded(Box box) const;
   Choice choose(Box box) const;
   double getCost(Box box, const Approximation *approximation) const;
-  /// The relative error that `box` may have, if it gives at `most` that.
+  /// The relative error that the terms of `box` may have. `most` bounds what
+  /// they add to each sum.
   double findAllowance(Box box, const Magnitudes &most) const;
   void walk(const Choice &choice, const Visit &visit);
 

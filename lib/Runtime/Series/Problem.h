@@ -39,7 +39,7 @@ struct Problem {
   /// The part that has `power` of gap `k`.
   int getPart(int k, int power) const { return (k * powers) + power; }
   /// The moments of each monomial. Those of a gap follow from higher ones.
-  int countMoments() const {
+  int countMomentsOfTerm() const {
     return has(Flag::kIsWave) ? 2 * weights : weights;
   }
   /// Whether a term may be far smaller than the monomials that stand for it.

@@ -20,6 +20,7 @@
 #include <cfloat>
 #include <cmath>
 #include <numeric>
+#include <ranges>
 #include <span>
 #include <tuple>
 #include <utility>
@@ -88,6 +89,8 @@ private:
   }
 
   bool isArgumentModerate() const;
+  bool hasFarRow() const;
+  bool isSkippedByDirect(Box rowBox, Box box) const;
   std::array<Frame, 2> findFrames() const;
   bool isDense(const Fields &fields, const Frame &frame) const;
   void findRowBoxes(Box box, const Frame &frame, double radius,
@@ -173,7 +176,8 @@ void Summer::sumBox(Box box, void *scratch) {
               choice.kind == Choice::kExpand ? &choice.expansion : nullptr,
               std::exchange(isFirst, false), scratch);
   });
-  // Every weight is zero. One leaf gives that, and a shift.
+  // All boxes were skipped, since every weight is zero. The sums and any shift
+  // must still be set, which summing one leaf does.
   if (isFirst)
     sumPair(own, columns.getSpan({0, 0}), nullptr, isFirst, scratch);
 }
@@ -202,6 +206,29 @@ bool Summer::isArgumentModerate() const {
       return false;
   return std::isfinite(ranges.low) &&
          size <= (isWave ? kMostAngle : abi::Series::kMostExponent);
+}
+
+/// Whether some row lies so far outside the columns that its shift is too low.
+bool Summer::hasFarRow() const {
+  Box own = rows.getRoot(), other = columns.getRoot();
+  double most = rows.getHigh(own, 0) + columns.getHigh(other, 0) +
+                Ranges(problem, rows, own, columns, other).high;
+  return std::ranges::any_of(std::views::iota(0, problem.squares), [&](int k) {
+    double gap =
+        std::max({rows.getHigh(own, k + 1) - columns.getHigh(other, k + 1),
+                  columns.getLow(other, k + 1) - rows.getLow(own, k + 1), 0.0});
+    return most + (problem.scales[k] * gap * gap) < -abi::Series::kMostExponent;
+  });
+}
+
+/// Whether all these terms underflow, so that a search would not compute them.
+bool Summer::isSkippedByDirect(Box rowBox, Box box) const {
+  double least = problem.has(Flag::kIsPrecise) ? DBL_MIN : FLT_MIN;
+  return problem.has(Flag::kDirectSkips) && !problem.has(Flag::kIsShifted) &&
+         !problem.has(Flag::kIsWave) &&
+         rows.getHigh(rowBox, 0) + columns.getHigh(box, 0) +
+                 Ranges(problem, rows, rowBox, columns, box).high <
+             std::log(least);
 }
 
 std::array<Frame, 2> Summer::findFrames() const {
@@ -287,8 +314,9 @@ double Summer::estimateShare(std::span<const Box> boxes) const {
     startWalk(box).run([&](const Choice &choice) {
       costs[sample] +=
           choice.cost / static_cast<double>(rows.getSpan(box).size());
-      visited[sample] +=
-          static_cast<double>(columns.getSpan(choice.box).size());
+      if (!isSkippedByDirect(box, choice.box))
+        visited[sample] +=
+            static_cast<double>(columns.getSpan(choice.box).size());
     });
   });
   double cost = std::reduce(costs.begin(), costs.end());
@@ -351,30 +379,28 @@ bool Summer::sumInBoxes() {
 /// Only the direct kernel knows what an overflow gives, and how a large shift
 /// rounds.
 bool Summer::areSumsFit() {
-  constexpr int64_t kTaskPoints = 16384;
   const Fields &sums = problem.sums;
   std::atomic<bool> isFit = true;
-  runTasks(context, (sums.points + kTaskPoints - 1) / kTaskPoints,
-           [&](int64_t task, void *) {
-             int64_t end = std::min((task + 1) * kTaskPoints, sums.points);
-             int64_t faults = 0;
-             for (int64_t field = 0; field < sums.count; ++field) {
-               double most = field < problem.countSums()
-                                 ? DBL_MAX
-                                 : abi::Series::kMostExponent;
-               for (int64_t point = task * kTaskPoints; point < end; ++point)
-                 faults += std::abs(sums.get(field, point)) <= most ? 0 : 1;
-             }
-             if (faults != 0)
-               isFit = false;
-           });
+  forEachRun(context, sums.points, [&](Span run) {
+    int64_t faults = 0;
+    for (int64_t field = 0; field < sums.count; ++field) {
+      double most =
+          field < problem.countSums() ? DBL_MAX : abi::Series::kMostExponent;
+      for (int64_t point = run.begin; point < run.end; ++point)
+        faults += std::abs(sums.get(field, point)) <= most ? 0 : 1;
+    }
+    if (faults != 0)
+      isFit = false;
+  });
   return isFit;
 }
 
 bool Summer::run() {
   // Without `weigh`, a weight that is not finite leaves a sum that is not.
   if (!rows.measure(context) || !columns.measure(context) ||
-      !isArgumentModerate() || (problem.cancels() && !columns.weigh(context)))
+      !isArgumentModerate() || (problem.has(Flag::kIsShifted) && hasFarRow()) ||
+      isSkippedByDirect(rows.getRoot(), columns.getRoot()) ||
+      (problem.cancels() && !columns.weigh(context)))
     return false;
   Choice whole = startWalk(rows.getRoot()).chooseForAll();
   if (whole.kind == Choice::kExpand && whole.cost < kMargin * getDirectCost())

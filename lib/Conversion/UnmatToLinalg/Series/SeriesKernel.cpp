@@ -21,8 +21,8 @@ using namespace mlir;
 using namespace mlir::unmat;
 using Flag = abi::Series::Flag;
 
-/// The runtime may scale a weight down by 1e-200 before it sums it.
-static constexpr double kLeastWeight = 1e-100;
+/// The runtime may scale a weight down by exp(-450) before it sums it.
+static constexpr double kLeastWeight = 1e-80;
 
 namespace {
 
@@ -178,10 +178,12 @@ Value SeriesEmitter::emitColumns(const Series::Pass &pass,
           // The program may never have formed this product, so it must not
           // underflow.
           ConditionBuilder inside(body);
-          Value isTiny =
-              inside.both(isBelow(body, own, isWide ? kLeastWeight : FLT_MIN),
-                          inside.isLess(inside.number(0, own.getType()),
-                                        math::AbsFOp::create(body, own)));
+          Value isTiny = isBelow(body, own, isWide ? kLeastWeight : FLT_MIN);
+          for (const Series::Factor &factor : weight.factors)
+            isTiny = inside.both(
+                isTiny,
+                inside.isLess(inside.number(0, own.getType()),
+                              math::AbsFOp::create(body, fields.get(factor))));
           own = spoilUnless(body, inside.negate(isTiny), own);
         }
         return values;

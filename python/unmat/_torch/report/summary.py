@@ -172,7 +172,9 @@ def summarize(journal: Journal, peak: int) -> Iterator[str]:
     if total:
         yield (
             f"Not computed: {left_out / total:.2%} of the terms in kernels that may skip by their"
-            " data" + f"; a series of degree up to {degree} stood for some" * (degree >= 0)
+            " data"
+            + f", counting those that a series of degree up to {degree} summed"
+            * (degree >= 0)
         )
     yield from _skipped(journal.skipped)
     yield from first_of("Fallback", journal.fallbacks)
