@@ -61,6 +61,8 @@ static void describeX86(Target &target, const FeatureMap &present) {
   target.hasFma = has("fma");
   if (has("avx512dq") && has("avx512bw") && has("avx512vl")) {
     target.isa = Target::Isa::AVX512;
+    target.multipliesPairs = has("avx512bf16");
+    target.hasMatrixTiles = has("amx-bf16");
     target.vectorBytes = 64;
     target.vectorRegisters = 32;
     target.l2Bytes = int64_t{1} << 20;

@@ -3,6 +3,7 @@
 #include "unmat/Planning/Cost.h"
 
 #include "NestSizes.h"
+#include "unmat/Planning/GpuSums.h"
 
 #include <numeric>
 
@@ -126,6 +127,10 @@ private:
         priceOnce(node);
         llvm::for_each(nest.getPlacement(node).inlined, priceOnce);
       }
+      // Each half of a pair is shifted or rounded into its place.
+      if (write->paired != kNoAxis &&
+          (op.reads.empty() || op.reads.front()->paired == kNoAxis))
+        cycles += 3 * getVectors(node->dims, op.lanes, node->type);
       if (write->output && node != write->output) {
         cycles += priceAccess(*write->output, op.lanes);
         traffic += priceTraffic(*write->output);
@@ -217,6 +222,8 @@ private:
       visit(node, runs * getVolume(node.domain));
     cost.arithmetic += runs * node.work * getVolume(node.domain);
     double vectors = getVectors(node.domain, op.lanes, node.type);
+    if (getPairedAxis(nest, node) != kNoAxis)
+      vectors /= 2;
     double cycles = vectors * node.work;
     if (node.gathers.contains(op.lanes))
       cycles += getVolume(node.domain);
@@ -303,7 +310,8 @@ private:
     double bytes = buffer.getBytes();
     bool isInL1 = bytes * 2 <= static_cast<double>(nest.target.l1Bytes);
     bool isInL2 = bytes * 2 <= static_cast<double>(nest.target.l2Bytes);
-    return priceAccess(*buffer.node, fast, lanes) +
+    return (priceAccess(*buffer.node, fast, lanes) /
+            (buffer.paired == kNoAxis ? 1 : 2)) +
            (isInL1 ? 0 : bytes / (isInL2 ? 64 : 24));
   }
 

@@ -48,9 +48,10 @@ static Type findFactorType(const Group &group, const Target &target,
   // the same bits here. So it does not use tensor cores.
   constexpr int64_t kLeastLong = 16, kLeastShort = 4;
   constexpr int kMaxSteps = 8;
-  if (!target.isGpu() || node.kind != Kind::Reduce ||
-      node.combiner != Combiner::Sum || !node.type.isF32() ||
-      node.inputs.size() != 2 || node.reduced.size() != 1 ||
+  if (!(target.isGpu() || target.multipliesPairs) ||
+      node.kind != Kind::Reduce || node.combiner != Combiner::Sum ||
+      !node.type.isF32() || node.inputs.size() != 2 ||
+      node.reduced.size() != 1 ||
       static_cast<double>(group.axes[node.reduced[0]].size) <=
           policy::kFewTerms)
     return nullptr;
@@ -78,13 +79,19 @@ static Type findFactorType(const Group &group, const Target &target,
       narrow && (getLastWidening(lhs) == narrow ||
                  (lhs.kind == Kind::Weight &&
                   endsRounded(node.op->getResult(0), narrow, kMaxSteps))))
-    return narrow;
+    return target.isGpu() || narrow.isBF16() ? narrow : nullptr;
   return target.allowsTf32 ? FloatTF32Type::get(node.type.getContext())
                            : nullptr;
 }
 
 Type unmat::getTensorCoreType(const Nest &nest, const Node &node) {
   return findFactorType(nest.group, nest.target, node);
+}
+
+int unmat::getPairedAxis(const Nest &nest, const Node &node) {
+  return !nest.target.isGpu() && getTensorCoreType(nest, node)
+             ? node.reduced.front()
+             : kNoAxis;
 }
 
 /// Truncation makes a sum of this many positive terms about 1e-5 too low.

@@ -134,6 +134,11 @@ double Nest::estimateShare(const Sweep &sweep) const {
   return group.mask->estimateShare(getSkippable(sweep), tiles);
 }
 
+Type Buffer::getType() const {
+  return paired == kNoAxis ? node->type
+                           : IntegerType::get(node->type.getContext(), 32);
+}
+
 double Buffer::getBytes() const {
   if (output || !isUsed)
     return 0;

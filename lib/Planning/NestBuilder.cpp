@@ -120,17 +120,20 @@ private:
     return loops;
   }
 
-  Buffer *addScratch(const Node *node, int lanes, int omitted = kNoAxis) {
+  Buffer *addScratch(const Node *node, int lanes, int paired = kNoAxis,
+                     int omitted = kNoAxis) {
     if (node->kind == Kind::TopK && node->sweeps.contains(lanes))
       lanes = node->getSlotAxis();
     Buffer &buffer = nest.buffers.emplace_back(Buffer{node});
     buffer.isUsed = nest.hasState(node);
+    buffer.paired = paired;
     llvm::append_range(buffer.layout,
                        node->dims.without(lanes).without(omitted).list());
     if (node->dims.contains(lanes))
       buffer.layout.push_back(lanes);
     for (int axis : buffer.layout)
-      buffer.shape.push_back(nest.getTile(axis));
+      buffer.shape.push_back(
+          llvm::divideCeilSigned(nest.getTile(axis), axis == paired ? 2 : 1));
     if (node->dims.contains(lanes)) {
       // Whole vectors need no masks, and rows that are not a multiple of a
       // kilobyte apart do not compete for the same cache sets. Broadcasts use
@@ -190,8 +193,9 @@ private:
 
     unsigned require(const Node *node, AxisSet sweeps) {
       if (!sinks.contains(node->id)) {
+        const Placement &placement = builder.nest.getPlacement(node);
         Buffer *buffer =
-            builder.addScratch(node, builder.nest.getPlacement(node).lanes);
+            builder.addScratch(node, placement.lanes, placement.paired);
         scope.scratch.push_back(buffer);
         Sink sink = builder.makeSink(buffer, {});
         sink.level = gather(node, sweeps);
@@ -291,6 +295,12 @@ private:
       return member->isPointwise() || (member->kind == Kind::Reduce &&
                                        !getTensorCoreType(nest, *member));
     };
+    auto isPaired = [](const Buffer *write) {
+      return write->paired != kNoAxis;
+    };
+    if (nest.getPlacement(node).paired != kNoAxis ||
+        llvm::any_of(op.writes, isPaired))
+      return false;
     if (!isPlain(node) || op.domain != getDomain(node) ||
         op.lanes != nest.getPlacement(node).lanes)
       return false;
@@ -342,8 +352,8 @@ private:
     else if (isScannedInBlocks(nest.group, *node))
       last = Buffer::kEarlier;
     while (scan.states.size() <= last)
-      scan.states.push_back(
-          addScratch(node, nest.getPlacement(node).lanes, node->along));
+      scan.states.push_back(addScratch(node, nest.getPlacement(node).lanes,
+                                       kNoAxis, node->along));
     isOutOfOrder |= failed(carryStates(nest, scan, scope, openLoops));
   }
 
@@ -359,10 +369,12 @@ private:
            nest.getTileVolume(product.domain - dims) >= policy::kRelaidReuse;
   }
 
-  /// A copy of `tile` that is contiguous along `lanes`, made right after `tile`
-  /// is. If a loop fills `tile`, no copy is made and `tile` is returned.
-  const Buffer *transpose(Scope &innermost, const Buffer *tile, int lanes) {
-    if (const Buffer *known = transposed.lookup({tile, lanes}))
+  /// A copy of `tile` that is contiguous along `lanes`, and is `paired`. It is
+  /// made right after `tile` is. If a loop fills `tile`, no copy is made and
+  /// `tile` is returned.
+  const Buffer *relay(Scope &innermost, const Buffer *tile, int lanes,
+                      int paired) {
+    if (const Buffer *known = copies.lookup({tile, lanes, paired}))
       return known;
     SmallVector<Scope *> scopes = {&innermost};
     for (const OpenLoop &loop : openLoops)
@@ -373,13 +385,13 @@ private:
       });
       if (writer == scope->steps.end())
         continue;
-      Buffer *copy = addScratch(tile->node, lanes);
+      Buffer *copy = addScratch(tile->node, lanes, paired);
       copy->isUsed = true;
       scope->scratch.push_back(copy);
       TileOperation op = {tile->node->dims, lanes, {copy}, {tile}};
       scope->steps.insert(std::next(writer),
                           {.compute = &nest.tileOps.emplace_back(op)});
-      return transposed[{tile, lanes}] = copy;
+      return copies[{tile, lanes, paired}] = copy;
     }
     return tile;
   }
@@ -406,9 +418,13 @@ private:
           llvm::any_of(op.reads, isSame))
         continue;
       buffer->isUsed = true;
-      op.reads.push_back(wouldGather(*node, *buffer)
-                             ? transpose(scope, buffer, op.lanes)
-                             : buffer);
+      const Buffer *operand = buffer;
+      int paired = getPairedAxis(nest, *node);
+      if (operand->paired != paired)
+        operand = relay(scope, operand, operand->layout.back(), paired);
+      if (wouldGather(*node, *operand))
+        operand = relay(scope, operand, op.lanes, paired);
+      op.reads.push_back(operand);
     }
     op.writes.push_back(sink.buffer);
   }
@@ -417,7 +433,7 @@ private:
   size_t visits = 0;
   /// Innermost first.
   SmallVector<OpenLoop> openLoops;
-  DenseMap<std::pair<const Buffer *, int>, const Buffer *> transposed;
+  DenseMap<std::tuple<const Buffer *, int, int>, const Buffer *> copies;
   /// Whether the loops do not suit some scan.
   bool isOutOfOrder = false;
 };

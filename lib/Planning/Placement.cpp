@@ -48,6 +48,8 @@ private:
     bool isNeeded = false;
     /// Whether a reader can take it only from a tile.
     bool needsTile = false;
+    /// The axis along which each reader pairs its terms, or kNoAxis.
+    llvm::SmallSetVector<int, 2> pairings;
     /// Whether an unrolled reduction reads it.
     bool isInUnrolled = false;
     /// Whether its terms are all pairs from operands with fewer axes.
@@ -118,6 +120,8 @@ private:
     State &state = states[node.id];
     Placement &placement = placements[node.id];
     placement.isBuffered = isBuffered(node);
+    if (state.pairings.size() == 1)
+      placement.paired = state.pairings.front();
     if (placement.isBuffered && node.kind != Kind::Companion)
       placement.lanes = chooseLanes(node);
     for (const Node *reader : state.readers) {
@@ -129,8 +133,11 @@ private:
     for (auto [position, input] : llvm::enumerate(node.inputs)) {
       State &read = states[input->id];
       read.isNeeded = true;
+      int paired = getPairedAxis(nest, node);
+      read.pairings.insert(paired);
       read.needsTile |=
-          node.kind == Kind::TopK || (isSerial(node) && read.weight > 1) ||
+          paired != kNoAxis || node.kind == Kind::TopK ||
+          (isSerial(node) && read.weight > 1) ||
           (node.kind == Kind::Scatter && !nest.isAtomic() &&
            position >= cast<ContractOp>(&*node.op).getNumFactors());
       if (placement.isBuffered)
@@ -242,6 +249,7 @@ private:
       return nest.schedule.lanes;
     AxisSet allowed = node.domain - getScalarAxes(node);
     if (placements[node.id].isUnrolled ||
+        getPairedAxis(nest, node) != kNoAxis ||
         (isOrdered(node) && (!node.dims.empty() || node.isCopied())))
       allowed = node.dims;
     // Roots that reduce different axes may share a kernel, and no one lane axis
@@ -250,6 +258,11 @@ private:
         allowed.contains(fast) &&
         nest.getTile(fast) >= nest.getLanes(node.type))
       return fast;
+    // Pairs are made in the order of memory. Half as many are then transposed.
+    if (placements[node.id].paired != kNoAxis && node.inputs.size() == 1 &&
+        node.inputs.front()->kind == Kind::Load &&
+        allowed.contains(node.inputs.front()->getFastAxis()))
+      return node.inputs.front()->getFastAxis();
     // A tile is laid out along its lanes, which is how its reader wants it.
     for (const Node *reader : states[node.id].readers)
       if (node.isPointwise() &&

@@ -103,6 +103,8 @@ static void printScope(raw_ostream &os, const Nest &nest, const Scope &scope,
       continue;
     os.indent(indent) << "scratch n" << buffer->node->id;
     printAxes(os, buffer->layout);
+    if (buffer->paired != kNoAxis)
+      os << " in pairs along a" << buffer->paired;
     os << ": ";
     for (int64_t size : buffer->shape)
       os << size << "x";

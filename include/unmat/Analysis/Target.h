@@ -53,6 +53,11 @@ struct Target {
 
   Isa isa = Isa::SSE;
   bool hasFma = false;
+  /// Whether one instruction adds two products of bf16 to each lane of f32.
+  bool multipliesPairs = false;
+  /// Whether it has AMX for bf16, which libraries use and generated code does
+  /// not.
+  bool hasMatrixTiles = false;
   int64_t vectorBytes = 16;
   int64_t vectorRegisters = 16;
   /// Cache sizes for one core, at the low end of current processors.

@@ -13,7 +13,7 @@ namespace mlir::unmat {
 constexpr const char *kInOrderMark = "in_order";
 
 /// It is a sum of products whose two factors may be rounded to this type: f16,
-/// bf16 or tf32.
+/// bf16 or tf32. On a CPU, each factor is a pair of bf16 in an `i32`.
 constexpr const char *kTensorCoresMark = "tensor_cores";
 
 /// Tensor cores truncate their sums, so that the error grows with the length.
@@ -31,9 +31,9 @@ constexpr const char *kCublasCall = "cublasGemmEx";
 constexpr const char *kOrderCall = "unmat_order";
 
 /// The `library_call` of an op that fills an abi::Series. It reads the scales,
-/// `rowCount`, `columnCount`, `squares`, `flags` and `directCost`, and writes
-/// the rows, the columns, the sums, the spare bytes and `isDone`. Its body
-/// declines.
+/// `rowCount`, `columnCount`, `squares`, `powers`, `flags` and `directCost`,
+/// and writes the rows, the columns, the sums, the spare bytes and `isDone`.
+/// Its body declines.
 constexpr const char *kSeriesCall = "unmat_series";
 
 /// The `library_call` of an op that adds its two scalars to the counts of all

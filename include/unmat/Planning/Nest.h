@@ -89,6 +89,8 @@ struct Placement {
   /// Whether some buffered node reads it one scalar at a time.
   bool isBroadcast = false;
   int lanes = kNoAxis;
+  /// As in its Buffer, if all of its readers take it in the same pairs.
+  int paired = kNoAxis;
   /// The Store whose tensor a reduction accumulates into, in place of a tile.
   const Node *output = nullptr;
   /// For a buffered node: the buffered nodes that it reads, and the other
@@ -115,7 +117,11 @@ struct Buffer {
   /// For such a state: the axes for each of whose tiles it has a place. They
   /// are the first dimensions of `shape`, before those of `layout`.
   SmallVector<int, 2> trips = {};
+  /// If set, an element is an `i32` of two bf16 that are adjacent along this
+  /// axis, the earlier in its high half. A last one is paired with zero.
+  int paired = kNoAxis;
 
+  Type getType() const;
   double getBytes() const;
 };
 

@@ -3,6 +3,7 @@
 #include "TileStep.h"
 
 #include "Accumulation.h"
+#include "PairedProducts.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -115,6 +116,8 @@ Value TileStep::emitIndex(unsigned loop, const Copy &copy) {
 }
 
 Value TileStep::emitCompute(const Node &node, ArrayRef<Value> operands) {
+  if (multipliesPairs(node.op))
+    return emitPairedProducts(b, operands);
   for (const Output &output : graph.outputs) {
     if (!output.accumulates || &graph.nodes[output.next] != &node ||
         isFloatSum(node.op))

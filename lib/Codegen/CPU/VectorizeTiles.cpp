@@ -2,6 +2,7 @@
 
 #include "../Common/Stage.h"
 #include "MergeLoops.h"
+#include "PairedProducts.h"
 #include "RuntimeCalls.h"
 #include "Slabs.h"
 #include "TileLoops.h"
@@ -88,6 +89,7 @@ static LogicalResult vectorize(linalg::LinalgOp op, const Target &target,
                                const Slabs &slabs, bool remarks,
                                llvm::SetVector<Operation *> &pending) {
   enclose(op);
+  fusePairedProducts(op, target);
   hoistInvariants(op);
   Emitter b(op.getLoc(), op);
   SmallVector<TileGraph::Loop> loops = getTileLoops(b, op);

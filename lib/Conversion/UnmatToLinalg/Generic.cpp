@@ -105,6 +105,12 @@ Value Generic::getPosition(int axis, const Fixed &fixed) {
         body, tiles.ranges[axis].size, body.getIndexAttr(1));
     position = arith::SubIOp::create(body, materialize(body, last), position);
   }
+  if (axis == tiles.pairs.axis)
+    position = materialize(
+        body,
+        unmat::compute<arith::AddIOp>(
+            body, arith::AddIOp::create(body, position, position).getResult(),
+            body.getIndexAttr(tiles.pairs.half)));
   if (Value start = tiles.ranges[axis].blockStart)
     return arith::AddIOp::create(body, start, position);
   return position;

@@ -21,6 +21,9 @@ public:
   Value evaluate(const Node *node, const Fixed &fixed);
   SmallVector<Value> evaluate(ArrayRef<const Node *> nodes);
 
+  /// Makes `evaluate` read each node again, since the tiles have moved.
+  void forget() { known.clear(); }
+
   /// The position of the current element along all of `axis`.
   Value getIndex(int axis);
 

@@ -3,6 +3,7 @@
 #include "TileOps.h"
 
 #include "Generic.h"
+#include "PairTiles.h"
 #include "Scalars.h"
 #include "ScanTiles.h"
 #include "ScatterTiles.h"
@@ -40,6 +41,10 @@ static void markSum(const Nest &nest, const Node &node, NamedAttrList &marks) {
 }
 
 static void emitPlain(Tiles &tiles, const TileOperation &op) {
+  if (op.writes.front()->paired != kNoAxis)
+    return emitPairs(tiles, op);
+  if (getPairedAxis(tiles.nest, *op.writes.front()->node) != kNoAxis)
+    return emitPairedSum(tiles, op);
   ArrayRef<int> reduced;
   for (const Buffer *write : op.writes)
     if (tiles.nest.hasState(write->node))
@@ -142,7 +147,7 @@ void unmat::emitScope(Tiles &tiles, const Scope &scope,
     for (const Buffer *buffer = first; buffer && first->isUsed;
          buffer = buffer->companion)
       tiles.tensors[buffer] = tensor::EmptyOp::create(
-          tiles.builder, buffer->shape, buffer->node->type);
+          tiles.builder, buffer->shape, buffer->getType());
   for (const Scope::Step &step : scope.steps) {
     if (step.reset)
       emitReset(tiles, *step.reset);

@@ -26,12 +26,14 @@ SmallVector<OpFoldResult> Slice::getStrides() const {
   SmallVector<int64_t> strides(sizes.size(), 1);
   if (mirrored)
     strides[*mirrored] = -1;
+  if (halved)
+    strides[*halved] = 2;
   return getAsIndexOpFoldResult(tensor.getContext(), strides);
 }
 
 bool Slice::isWhole() const {
   auto type = cast<RankedTensorType>(tensor.getType());
-  return !mirrored && type.hasStaticShape() &&
+  return !mirrored && !halved && type.hasStaticShape() &&
          type.getShape() == ArrayRef(shape);
 }
 
@@ -128,6 +130,12 @@ Slice Tiles::getSlice(Value tensor, ArrayRef<int> layout, AxisSet local,
           builder, offset,
           compute<arith::SubIOp>(builder, size, builder.getIndexAttr(1)));
     }
+    if (axis == pairs.axis) {
+      slice.halved = slice.offsets.size();
+      offset = compute<arith::AddIOp>(builder, offset,
+                                      builder.getIndexAttr(pairs.half));
+      size = pairs.count;
+    }
     slice.offsets.push_back(offset);
     slice.sizes.push_back(size);
     slice.axes.push_back(axis);
@@ -141,6 +149,14 @@ Slice Tiles::getSlice(const Buffer &buffer, const Fixed &fixed) {
   Value tensor = tensors.at(&buffer);
   if (!buffer.output) {
     Slice slice = getSlice(tensor, buffer.layout, buffer.node->dims, fixed);
+    if (buffer.paired != kNoAxis) {
+      OpFoldResult &offset =
+          slice.offsets[llvm::find(buffer.layout, buffer.paired) -
+                        buffer.layout.begin()];
+      offset =
+          compute<arith::DivUIOp>(builder, offset, builder.getIndexAttr(2));
+      slice.halved.reset();
+    }
     for (int axis : llvm::reverse(buffer.trips)) {
       slice.offsets.insert(
           slice.offsets.begin(),

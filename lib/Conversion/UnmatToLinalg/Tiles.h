@@ -30,6 +30,8 @@ struct Slice {
   SmallVector<int64_t> shape = {};
   /// The dimension of the tensor along which the part runs backwards, if any.
   std::optional<unsigned> mirrored = std::nullopt;
+  /// The one along which it takes every other element, if any.
+  std::optional<unsigned> halved = std::nullopt;
 };
 
 /// The axis of each dimension of a root, while it has one for each factor.
@@ -112,6 +114,13 @@ public:
   SmallVector<Order> orders;
   /// The axis whose range is taken from its end to its start, or kNoAxis.
   int mirrored = kNoAxis;
+  /// While this is set, the range of `axis` is `count` pairs. A tensor that is
+  /// not in pairs gives one `half` of each, which is 0 or 1.
+  struct Pairs {
+    int axis = kNoAxis;
+    OpFoldResult count = nullptr;
+    int64_t half = 0;
+  } pairs;
   /// Where the task's chunk of a split axis starts.
   OpFoldResult chunkStart;
   /// The latest value of each buffer.
