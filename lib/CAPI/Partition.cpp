@@ -4,6 +4,8 @@
 
 #include "Handles.h"
 #include "mlir/Parser/Parser.h"
+#include "unmat/Analysis/Target.h"
+#include "unmat/ExecutionEngine/ObjectCache.h"
 #include "unmat/Pipelines/Passes.h"
 #include "unmat/Pipelines/Pipelines.h"
 
@@ -46,6 +48,22 @@ static llvm::Expected<std::string> partition(StringRef text,
   return answer;
 }
 
+/// An answer may take many plans, so it is kept beside the compiled code.
+static llvm::Expected<std::string> findAnswer(StringRef text,
+                                              StringRef options) {
+  ObjectCache cache(ObjectCache::getDefaultFolder());
+  Target host = Target::lookUp("native").value_or(Target());
+  std::string key =
+      cache.makeKey({"partition", host.cpu, host.features,
+                     host.hasMatrixTiles ? "tiles" : "", options, text});
+  if (std::optional<std::string> known = cache.load(key))
+    return *known;
+  llvm::Expected<std::string> answer = partition(text, options);
+  if (answer)
+    cache.store(key, *answer);
+  return answer;
+}
+
 UnmatError unmatPartition(UnmatStringRef source, UnmatStringRef options,
                           UnmatText *answer) {
   if (!answer)
@@ -55,7 +73,7 @@ UnmatError unmatPartition(UnmatStringRef source, UnmatStringRef options,
     return refuseNull("the data of a string");
   return guard([&]() -> llvm::Error {
     llvm::Expected<std::string> json =
-        partition(toText(source), toText(options));
+        findAnswer(toText(source), toText(options));
     if (!json)
       return json.takeError();
     answer->ptr = new std::string(std::move(*json));

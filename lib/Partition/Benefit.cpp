@@ -76,6 +76,13 @@ static bool isFusedIntoReaders(const HostGraph &graph, Operation *op) {
          });
 }
 
+/// The host's time for `op`, against that of a region.
+static double getHostTime(const HostGraph &graph, Operation *op) {
+  if (graph.isForMatrixTiles(op))
+    return policy::kMatrixTileTime;
+  return graph.isProduct(op) ? policy::kHostProductTime : 1;
+}
+
 bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
   if (llvm::none_of(region.ops,
                     [&](Operation *op) { return graph.isProduct(op); }))
@@ -95,7 +102,7 @@ bool Benefit::beatsHost(const HostGraph &graph, const Step &region) {
       alone.writes.clear();
     else
       hostCycles += getCost(graph, alone).value_or(PlanCost()).cycles *
-                    (graph.isProduct(op) ? policy::kHostProductTime : 1);
+                    getHostTime(graph, op);
     HostCopies copies = findOperandCopies(graph, op);
     hostCycles += copies.cycles;
     copiedBytes = std::max(copiedBytes, copies.bytes);

@@ -113,6 +113,14 @@ const Definition &HostGraph::getFacts(Operation *op) const {
   return facts ? *facts : kOpaque;
 }
 
+bool HostGraph::isForMatrixTiles(Operation *op) const {
+  return target.hasMatrixTiles && isProduct(op) &&
+         getFacts(op).terms > policy::kFewTerms &&
+         llvm::all_of(getTensorOperands(op), [](Value operand) {
+           return cast<TensorType>(operand.getType()).getElementType().isBF16();
+         });
+}
+
 SmallVector<Operation *> HostGraph::getReaders(Operation *op) const {
   SmallVector<Operation *> readers, views = {op};
   while (!views.empty())

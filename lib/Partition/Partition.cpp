@@ -193,8 +193,11 @@ Marking::Marking(const HostGraph &graph, const PartitionOptions &options,
     for (const ScheduledHalf &each : halves)
       pressure.add(each.half, each.held);
     limits.large = pressure.findOpsToRecompute();
-    if (limits.large.empty() || mark())
-      findLoops(slabs);
+    if ((limits.large.empty() || mark()) && !findLoops(slabs) &&
+        graph.target.hasMatrixTiles) {
+      limits.expectsLoops = false;
+      mark();
+    }
   }
   if (halves.size() == 2 && !options.strict)
     markEarlyGradients(graph, limits.maxBytes);

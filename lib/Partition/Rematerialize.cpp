@@ -3,6 +3,7 @@
 #include "unmat/Partition/Rematerialize.h"
 
 #include "EarlyGradients.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "unmat/Analysis/Policy.h"
 #include "unmat/Planning/Cost.h"
 #include "unmat/Planning/MatrixProduct.h"
@@ -73,10 +74,12 @@ public:
 private:
   bool isForced(Operation *op) const;
   bool gainsByEarlyGradients(Operation *op, const Recipe &recipe) const;
+  bool staysOnMatrixTiles(Operation *op, const Recipe &recipe) const;
   bool isLargeByItself(Operation *op, const Recipe &recipe) const;
   bool followsLarge(Operation *op, const Recipe &recipe) const;
   std::optional<Recipe> findRecipe(Operation *op) const;
   bool isWorthOpening(Operation *op) const;
+  bool isSlowerThanRegion(Operation *op) const;
   HostMark findRequest(Operation *op) const;
   Recipe guessOpened(Value result) const;
   bool widensForStreamingProducts(Operation *op) const;
@@ -98,7 +101,8 @@ private:
 /// passes at any size but the tiniest.
 static bool startsChain(const HostGraph &graph, Operation *start) {
   double count = countElements(start);
-  if (!graph.canTake(start) || isView(start) || count < kTinyElements)
+  if (!graph.canTake(start) || isView(start) || count < kTinyElements ||
+      graph.isForMatrixTiles(start))
     return false;
   SmallVector<Value> operands = getTensorOperands(start);
   bool broadcastsAll =
@@ -168,10 +172,22 @@ bool Marker::gainsByEarlyGradients(Operation *op, const Recipe &recipe) const {
                      recipe.countSourceBytes(), 1 / kHostProductTime);
 }
 
+/// Loops over slabs may keep such a product out of memory if its sources are
+/// small. Otherwise its memory, with that of the steps after it, must outweigh
+/// the time.
+bool Marker::staysOnMatrixTiles(Operation *op, const Recipe &recipe) const {
+  double sourceBytes = recipe.countSourceBytes();
+  return graph.isForMatrixTiles(op) &&
+         ((limits.expectsLoops && sourceBytes <= kLargeBytes) ||
+          !lowersPrice(kGrowth * countBytes(op), sourceBytes,
+                       1 / kMatrixTileTime));
+}
+
 bool Marker::isLargeByItself(Operation *op, const Recipe &recipe) const {
   const Definition &facts = graph.getFacts(op);
   double count = countElements(op), sources = recipe.countSourceElements();
-  if (count < kCachedElements || recipe.depth > kMaxDepth)
+  if (count < kCachedElements || recipe.depth > kMaxDepth ||
+      staysOnMatrixTiles(op, recipe))
     return false;
   if (lossProducts.contains(op) && gainsByEarlyGradients(op, recipe))
     return true;
@@ -265,13 +281,23 @@ bool Marker::isWorthOpening(Operation *op) const {
          reducedAwayLater.contains(op) && isCostly(countBytes(op), own);
 }
 
+/// On a CPU, a region that streams a large value is faster than the host's
+/// kernel that does, unless that has matrix tiles for its type.
+bool Marker::isSlowerThanRegion(Operation *op) const {
+  Type type = getElementTypeOrSelf(op->getResult(0));
+  return is(op, HostTrait::Streaming) && !graph.target.isGpu() &&
+         !(graph.target.hasMatrixTiles && type.isBF16());
+}
+
 /// The host runs one op faster than its parts, so a composite op is opened only
 /// where a large value is at stake.
 HostMark Marker::findRequest(Operation *op) const {
   if (graph.takesEverything)
     return HostMark::Open;
+  if (hasOwnKernel(op) && isWorthOpening(op))
+    return HostMark::Open;
   if (hasOwnKernel(op))
-    return isWorthOpening(op) ? HostMark::Open : HostMark::None;
+    return isSlowerThanRegion(op) ? HostMark::Inspect : HostMark::None;
   double widest = countElements(op), read = 0;
   for (Value operand : getTensorOperands(op)) {
     if (recipes.at(getBase(operand)).isLarge)

@@ -24,7 +24,7 @@ namespace {
 class CostModel : NestSizes {
 public:
   CostModel(const Nest &nest, NodeVisitor visit)
-      : NestSizes(nest), visit(visit) {}
+      : NestSizes(nest), visit(visit), taskAxes(nest.getTaskAxes()) {}
 
   KernelCost run() {
     double task =
@@ -41,7 +41,7 @@ public:
         cost.cycles *= 1 + (static_cast<double>(nest.getTile(axis)) / 8192);
     cost.cycles *= getCoarseness();
     // Enough tasks for a large machine are worth a little time on a small one.
-    cost.cycles *= 1 + (kIdlePenalty * (1 - getBusyShare()));
+    cost.cycles *= 1 + (kIdlePenalty * (1 - getWaveShare()));
     // Partial results take memory, so a split must be 10% faster to be chosen.
     // Strips have no such margin, since their panel takes more memory anyway.
     if (nest.hasPartials())
@@ -60,7 +60,7 @@ private:
   /// the shared cache it is one line.
   static constexpr double kRunStartBytes = 256;
   static constexpr double kExposedTraffic = 2.5;
-  static constexpr double kIdlePenalty = 0.06;
+  static constexpr double kIdlePenalty = 0.15;
 
   /// The vectors in one tile over `axes`.
   double getVectors(AxisSet axes, int lanes, Type type) const {
@@ -83,6 +83,14 @@ private:
            std::clamp(share - 0.6, 0.0, 0.3) / 2;
   }
 
+  /// The share of the tasks that run `op`. If it is kept, each thread runs it
+  /// once for all the tiles of the last axis.
+  double getUnkeptShare(const TileOperation &op) const {
+    if (taskAxes.empty() || !nest.isKept(op, taskAxes.back()))
+      return 1;
+    return std::min(cores / std::max(getTrips(taskAxes.back()), 1.0), 1.0);
+  }
+
   /// The cycles for one run of `scope`, of which the kernel has `runs`.
   double price(const Scope &scope, double runs) {
     double cycles = 0;
@@ -93,7 +101,8 @@ private:
                              nest.getPlacement(node).lanes, node->type) /
                   2;
       } else if (step.compute) {
-        cycles += price(*step.compute, runs);
+        cycles += price(*step.compute, runs) *
+                  (&scope == &nest.task ? getUnkeptShare(*step.compute) : 1);
       } else {
         double trips =
             step.sweep->isChunk ? tripsPerChunk : getTrips(step.sweep->axis);
@@ -339,6 +348,7 @@ private:
   }
 
   NodeVisitor visit;
+  SmallVector<int> taskAxes;
 };
 
 } // namespace

@@ -26,7 +26,20 @@ Type unmat::getWidenedType(const Node &node) {
                                                    : nullptr;
 }
 
-/// Whether all that is made of `value` is rounded to `type`, after a few steps.
+/// Whether all that is made of the scalar `value` in its map is a multiple of
+/// it.
+static bool isOnlyScaled(Value value) {
+  return llvm::all_of(value.getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    bool scales = isa<arith::MulFOp, arith::NegFOp, arith::SelectOp>(user) ||
+                  (isa<arith::DivFOp>(user) && use.getOperandNumber() == 0);
+    return isa<YieldOp, arith::TruncFOp>(user) ||
+           (scales && isOnlyScaled(user->getResult(0)));
+  });
+}
+
+/// Whether all that is made of `value` is rounded to `type`, after a few steps
+/// that scale it. A difference could magnify its error.
 static bool endsRounded(Value value, Type type, int steps) {
   if (getElementTypeOrSelf(value) == type)
     return true;
@@ -36,6 +49,10 @@ static bool endsRounded(Value value, Type type, int steps) {
                isa<StreamOp, StripsOp>(owner) && isa<YieldOp>(user))
              return endsRounded(owner->getResult(use.getOperandNumber()), type,
                                 steps);
+           if (auto map = dyn_cast<MapOp>(user);
+               map && !isOnlyScaled(
+                          map.getBody()->getArgument(use.getOperandNumber())))
+             return false;
            auto op = dyn_cast<CoreOp>(user);
            return op && op.getReducedIndices().empty() &&
                   endsRounded(op->getResult(0), type, steps - 1);
@@ -50,9 +67,9 @@ static Type findFactorType(const Group &group, const Target &target,
   constexpr int kMaxSteps = 8;
   if (!(target.isGpu() || target.multipliesPairs) ||
       node.kind != Kind::Reduce || node.combiner != Combiner::Sum ||
-      !node.type.isF32() || node.inputs.size() != 2 ||
-      node.reduced.size() != 1 ||
-      static_cast<double>(group.axes[node.reduced[0]].size) <=
+      !node.type.isF32() || node.inputs.size() != 2 || node.reduced.empty() ||
+      (target.isGpu() && node.reduced.size() > 1) ||
+      static_cast<double>(group.axes[node.reduced.back()].size) <=
           policy::kFewTerms)
     return nullptr;
   // All copies of a repeated sum must have the same bits. Tensor cores round
@@ -68,7 +85,7 @@ static Type findFactorType(const Group &group, const Target &target,
   };
   int64_t rows = getLongest(lhs.dims - rhs.dims);
   int64_t columns = getLongest(rhs.dims - lhs.dims);
-  if (!(lhs.dims & rhs.dims).contains(node.reduced[0]) ||
+  if (!(lhs.dims & rhs.dims).contains(node.reduced.back()) ||
       std::max(rows, columns) < kLeastLong ||
       std::min(rows, columns) < kLeastShort)
     return nullptr;
@@ -90,7 +107,7 @@ Type unmat::getTensorCoreType(const Nest &nest, const Node &node) {
 
 int unmat::getPairedAxis(const Nest &nest, const Node &node) {
   return !nest.target.isGpu() && getTensorCoreType(nest, node)
-             ? node.reduced.front()
+             ? node.reduced.back()
              : kNoAxis;
 }
 

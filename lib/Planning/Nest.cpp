@@ -221,6 +221,34 @@ int Nest::getBlockedAxis(const TileOperation &op) const {
   return kNoAxis;
 }
 
+bool Nest::isKept(const TileOperation &op, int axis) const {
+  return !target.isGpu() && llvm::all_of(op.writes, [&](const Buffer *write) {
+    return !write->output && !write->node->uses.contains(axis) &&
+           (write->node->uses & tiled) == (write->node->uses & parallel);
+  }) && llvm::all_of(op.reads, [](const Buffer *read) {
+    return read->node->isPointwise();
+  });
+}
+
+SmallVector<int> Nest::getTaskAxes() const {
+  auto countKeptBytes = [&](int axis) {
+    double bytes = 0;
+    for (const Scope::Step &step : task.steps)
+      if (step.compute && isKept(*step.compute, axis))
+        for (const Buffer *write : step.compute->writes)
+          bytes += write->getBytes();
+    return bytes;
+  };
+  SmallVector<int> axes = parallel.list();
+  if (axes.empty())
+    return axes;
+  auto last = llvm::max_element(llvm::reverse(axes), [&](int lhs, int rhs) {
+    return countKeptBytes(lhs) < countKeptBytes(rhs);
+  });
+  std::rotate(std::prev(last.base()), last.base(), axes.end());
+  return axes;
+}
+
 double Nest::getScratchBytes() const {
   double bytes = 0;
   for (const Buffer &buffer : buffers) {

@@ -49,6 +49,13 @@ protected:
     return std::min(cost.tasks / wanted, 1.0);
   }
 
+  /// The same, counting the cores that wait for a last wave of tasks.
+  double getWaveShare() const {
+    auto wanted = static_cast<double>(nest.target.wantedTasks) / 2;
+    return cost.tasks /
+           (wanted * std::max(std::ceil(cost.tasks / wanted), 1.0));
+  }
+
   /// What a mask of data hides is not known, but small tiles fit it better. So
   /// they are worth a little time.
   double getCoarseness() const {

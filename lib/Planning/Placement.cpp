@@ -258,7 +258,8 @@ private:
         allowed.contains(fast) &&
         nest.getTile(fast) >= nest.getLanes(node.type))
       return fast;
-    // Pairs are made in the order of memory. Half as many are then transposed.
+    // A loaded factor is paired along the order of its memory. If its product
+    // wants other lanes, there are then half as many elements to transpose.
     if (placements[node.id].paired != kNoAxis && node.inputs.size() == 1 &&
         node.inputs.front()->kind == Kind::Load &&
         allowed.contains(node.inputs.front()->getFastAxis()))

@@ -143,7 +143,7 @@ void Nest::print(raw_ostream &os) const {
     return;
   }
   os << "  in parallel, for each tile of ";
-  printAxes(os, parallel.list());
+  printAxes(os, getTaskAxes());
   if (schedule.split != kNoAxis)
     os << " and up to " << schedule.chunks << " chunks of a" << schedule.split;
   if (rotates())

@@ -9,7 +9,7 @@
 using namespace mlir;
 using namespace mlir::unmat;
 
-static constexpr int64_t kMaxTile = 65536;
+static constexpr int64_t kMaxTile = 65536, kMostKeptTerms = 4096;
 
 Tiler::Tiler(const Group &group, const Target &target,
              function_ref<bool(Operation *)> isRecomputed)
@@ -248,6 +248,32 @@ std::optional<Tiling> Tiler::descend(const Schedule &start, Limit limit) {
   return best;
 }
 
+/// Powers of two may leave many cores of a large machine with no task. This
+/// tries the tiles that just fill it, along each static axis that tasks divide.
+Tiling Tiler::balance(const Tiling &start, Limit limit) {
+  std::optional<Tiling> best = start;
+  std::unique_ptr<Nest> nest = Nest::build(group, start.schedule, target);
+  for (int axis : nest->parallel.list()) {
+    const Axis &own = group.axes[axis];
+    if (!own.isStatic || own.size == 0 || fixed[axis] != 0 ||
+        blocked.contains(axis))
+      continue;
+    int64_t others = static_cast<int64_t>(start.cost.tasks) /
+                     llvm::divideCeilSigned(own.size, nest->getTile(axis));
+    int64_t trips = target.wantedTasks / 2 / std::max<int64_t>(others, 1);
+    if (trips == 0)
+      continue;
+    Schedule schedule = start.schedule;
+    schedule.tiles[axis] = static_cast<int64_t>(
+        llvm::alignTo(llvm::divideCeilSigned(own.size, trips),
+                      axis == schedule.lanes ? target.getLanes(4) : 1));
+    if (std::optional<Tiling> candidate = evaluate(schedule);
+        schedule.tiles[axis] < own.size && isBetter(candidate, best, limit))
+      best = candidate;
+  }
+  return *best;
+}
+
 std::optional<Tiling> Tiler::findSmallest() {
   // With tiles of one, every axis is a loop, and the nest may be too large.
   for (int64_t tile : {1, 16, 256})
@@ -280,6 +306,18 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
     std::optional<Tiling> whole = consider(start);
     if (!whole || whole->cost.cycles < 3 * kLaunchCycles)
       continue;
+    // A thread keeps a packed operand only if the summed axis is one tile. No
+    // single step of the descent gets there, since other tiles must shrink too.
+    if (!target.isGpu() && group.roots.size() == 1) {
+      Schedule deep = getStart(lanes, 64);
+      AxisSet kept = group.roots.front().store->dims;
+      for (auto [axis, tile] : llvm::enumerate(deep.tiles))
+        if (!kept.contains(static_cast<int>(axis)))
+          tile = clampTile(
+              static_cast<int>(axis),
+              std::min<int64_t>(group.axes[axis].size, kMostKeptTerms));
+      consider(deep);
+    }
     start.chunks = 32;
     for (int axis : llvm::seq<int>(group.axes.size())) {
       start.split = axis;
@@ -314,6 +352,8 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
       }
     }
   }
+  if (!target.isGpu())
+    best = balance(*best, limit);
   if (group.mask && !group.mask->getLoads().empty() &&
       !best->schedule.isLibrary) {
     Schedule schedule = best->schedule;

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 using namespace mlir::unmat;
 
@@ -121,6 +122,7 @@ void Executor::runTasks(Loop &loop, int thread) {
   // Claiming several neighbours at once keeps short tasks off the shared
   // counter. Claims shrink to one task, so that threads finish together.
   constexpr int64_t kClaimsPerThread = 32;
+  int64_t previous = -1;
   for (int64_t remaining = loop.count - loop.next; remaining > 0;) {
     int64_t claim = 1 + remaining / (kClaimsPerThread * loop.threads);
     int64_t begin = std::min(loop.next.fetch_add(claim), loop.count);
@@ -128,9 +130,14 @@ void Executor::runTasks(Loop &loop, int thread) {
     for (int64_t task = begin; task < end; ++task) {
       if (std::atomic_ref(status).load() != abi::kSuccess)
         return;
-      if (guard != Guard::None)
+      // Only even tasks get poison, so that odd ones test the scratch they
+      // keep.
+      if (guard != Guard::None && (previous < 0 || task % 2 == 0)) {
         std::memset(scratch[thread], kPoisonByte, size.perThread);
-      loop.task(loop.closure, task, scratch[thread]);
+        previous = -1;
+      }
+      loop.task(loop.closure, task, scratch[thread],
+                std::exchange(previous, task));
     }
     tasksDone += end - begin;
     remaining = loop.count - end;

@@ -14,7 +14,7 @@ template <typename Task>
 void runTasks(abi::Context &context, int64_t count, Task task) {
   context.parallelFor(
       &context,
-      [](void *closure, int64_t number, void *scratch) {
+      [](void *closure, int64_t number, void *scratch, int64_t) {
         (*static_cast<Task *>(closure))(number, scratch);
       },
       &task, count);

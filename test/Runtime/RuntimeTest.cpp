@@ -28,7 +28,7 @@ static int32_t runLoop(Executor &executor, int64_t count, Task body) {
                     abi::Context *context) {
     using Closure = std::pair<abi::Context *, Task *>;
     Closure closure{context, static_cast<Task *>(buffers[0])};
-    auto task = [](void *opaque, int64_t number, void *scratch) {
+    auto task = [](void *opaque, int64_t number, void *scratch, int64_t) {
       auto [owner, function] = *static_cast<Closure *>(opaque);
       (*function)(*owner, number, scratch);
     };
@@ -108,9 +108,10 @@ static void testRefusals() {
 static void readGuarded(Guard guard, int offset) {
   Executor executor(1, guard);
   executor.reserve({0, 64}, std::nullopt);
-  runLoop(executor, 2, [&](abi::Context &, int64_t, void *scratch) {
+  runLoop(executor, 3, [&](abi::Context &, int64_t task, void *scratch) {
     volatile uint8_t &byte = static_cast<uint8_t *>(scratch)[offset];
-    expect(byte == kPoisonByte, "each task finds its scratch poisoned");
+    expect(byte == (task % 2 == 0 ? kPoisonByte : 0),
+           "an even task finds its scratch poisoned, and an odd one as it was");
     byte = 0;
   });
 }

@@ -94,13 +94,13 @@ def test_a_small_graph_with_no_region_runs_as_written(size, is_as_written):
 
 
 @pytest.mark.parametrize(("budget", "is_whole"), [(None, True), ("1MiB", False)])
-def test_fused_attention_is_opened_only_for_its_mask(budget, is_whole):
+def test_attention_with_wide_heads_is_opened_only_for_its_mask(budget, is_whole):
     def fn(q, k, v):
         position = torch.arange(N, dtype=q.dtype)
         return F.scaled_dot_product_attention(q, k, v, (position - position[:, None]) / N)
 
     with recorded_plans() as plans:
-        agree(fn, *(rand(1, 2, N, 8) for _ in "qkv"), using=unmat.compile(fn, budget=budget))
+        agree(fn, *(rand(1, 2, N, N // 4) for _ in "qkv"), using=unmat.compile(fn, budget=budget))
     whole = [any("flash_attention" in str(n.target) for n in plan.graph.nodes) for plan in plans]
     assert whole == [is_whole] * 2
 

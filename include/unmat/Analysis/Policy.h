@@ -164,6 +164,8 @@ constexpr double kRecomputedTime = 4.0 / 3;
 constexpr double kUntunedTime = 3;
 /// The host's matrix products against unmat's.
 constexpr double kHostProductTime = 0.85;
+/// The same on AMX. It is an estimate from published rates.
+constexpr double kMatrixTileTime = 0.2;
 /// A scan is stored if its readers take this many times as long.
 constexpr double kMinorScan = 16;
 /// A product becomes a panel if recomputing it is this share of all the work.

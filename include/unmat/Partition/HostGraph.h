@@ -71,6 +71,9 @@ struct HostGraph {
   /// Those of an opaque op are the defaults.
   const Definition &getFacts(Operation *op) const;
   bool isProduct(Operation *op) const { return getFacts(op).isProduct; }
+  /// Whether `op` is a product that the host's library runs on matrix tiles,
+  /// several times as fast as a region would.
+  bool isForMatrixTiles(Operation *op) const;
 
   /// The users of `op`, through the views that a region may hold.
   SmallVector<Operation *> getReaders(Operation *op) const;

@@ -30,6 +30,10 @@
 //
 // In 16 bits, their gradients' copy in f32 counts against that.
 //
+// A product for which the host has matrix tiles is several times slower in a
+// region. So it is large only where gigabytes are at stake, and no loop over
+// slabs would save them.
+//
 // Views, and values that are made only from positions and constants, are also
 // recomputed, since that costs nothing. So is the conversion to a wider type of
 // what only streaming products read, since they convert as they load.
@@ -55,6 +59,8 @@ struct StorageLimits {
   unsigned maxSteps = UINT_MAX;
   /// Whether forward may take the gradients of a scalar loss.
   bool allowsEarlyGradients = false;
+  /// Cleared once no loop over slabs has been found.
+  bool expectsLoops = true;
 };
 
 /// Sets the marks `recomputed` and `large`, and the requests `open`, `inspect`

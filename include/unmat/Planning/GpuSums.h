@@ -15,8 +15,8 @@ Type getWidenedType(const Node &node);
 /// the same bits.
 Type getTensorCoreType(const Nest &nest, const Node &node);
 
-/// A CPU's matrix unit takes two terms of such a sum at once. This is the axis
-/// along which it pairs them, or kNoAxis.
+/// On a CPU, AVX512-BF16 stands for them, and takes two terms at once. This is
+/// the axis along which it pairs them, or kNoAxis.
 int getPairedAxis(const Nest &nest, const Node &node);
 
 /// Whether tensor cores take `node` in runs, as kInRunsMark describes.

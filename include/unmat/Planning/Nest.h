@@ -89,7 +89,8 @@ struct Placement {
   /// Whether some buffered node reads it one scalar at a time.
   bool isBroadcast = false;
   int lanes = kNoAxis;
-  /// As in its Buffer, if all of its readers take it in the same pairs.
+  /// The axis along which its Buffer is in pairs. That needs all of its readers
+  /// to pair their terms along it. Otherwise each gets a copy.
   int paired = kNoAxis;
   /// The Store whose tensor a reduction accumulates into, in place of a tile.
   const Node *output = nullptr;
@@ -228,6 +229,12 @@ public:
     return llvm::any_of(
         sweeps, [&](const Sweep &sweep) { return estimateShare(sweep) < 1; });
   }
+  /// The `parallel` axes, in the order of the tasks' numbers.
+  SmallVector<int> getTaskAxes() const;
+  /// Whether `op`, a step of the task itself, fills the same scratch for each
+  /// tile of `axis`. If that is the last of the task axes, a CPU's thread runs
+  /// `op` once for all such tasks that it takes in a row.
+  bool isKept(const TileOperation &op, int axis) const;
   /// The scratch that one thread needs.
   double getScratchBytes() const;
   /// Prints the axes, the nodes and the loops, as --unmat-print-nests shows.

@@ -61,6 +61,7 @@ private:
   Schedule getStart(int lanes, int64_t tile) const;
   int64_t clampTile(int axis, int64_t tile) const;
   std::optional<Tiling> descend(const Schedule &start, Limit limit);
+  Tiling balance(const Tiling &start, Limit limit);
 
   const Group &group;
   const Target &target;

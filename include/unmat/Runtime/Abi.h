@@ -32,8 +32,10 @@ struct WorkspaceSize {
 };
 
 /// One task of a parallel loop. `scratch` has `perThread` bytes, and belongs to
-/// the calling thread.
-using TaskFn = void (*)(void *closure, int64_t task, void *scratch);
+/// the calling thread. It is as the task `previous` of the same loop left it,
+/// unless that is -1.
+using TaskFn = void (*)(void *closure, int64_t task, void *scratch,
+                        int64_t previous);
 
 /// The points of one leaf of a search's tree. They are in no order.
 constexpr int64_t kLeafPoints = 16;

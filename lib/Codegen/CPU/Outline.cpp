@@ -3,6 +3,7 @@
 #include "Outline.h"
 
 #include "../Common/Status.h"
+#include "KeptScratch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -56,6 +57,16 @@ static void moveBody(scf::ForallOp kernel, ArrayRef<Value> counts,
     }
     kernel.getInductionVar(index).replaceAllUsesWith(toIndex(b, position));
   }
+  skipKeptTiles(kernel, [&]() -> Value {
+    // The previous task of a thread's first is -1. As unsigned, it is in no
+    // row.
+    auto getRow = [&](Value number) {
+      return arith::DivUIOp::create(b, number, counts.back());
+    };
+    Value own = getRow(task.getArgument(1));
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::ne, own,
+                                 getRow(task.getArgument(3)));
+  });
   kernel.getTerminator().erase();
   task.front().getOperations().splice(task.front().end(),
                                       kernel.getBody()->getOperations());
@@ -103,7 +114,8 @@ void Outliner::outline(scf::ForallOp kernel, Value scratch) {
   }
 
   Type pointer = getPointerType(b.getContext());
-  FunctionType type = b.getFunctionType({pointer, b.getI64Type(), pointer}, {});
+  FunctionType type =
+      b.getFunctionType({pointer, b.getI64Type(), pointer, b.getI64Type()}, {});
   Emitter top(kernel.getLoc(), run);
   auto task = func::FuncOp::create(
       top, (run.getName() + ".task" + Twine(tasks.size())).str(), type);

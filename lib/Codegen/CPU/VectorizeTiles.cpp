@@ -1,6 +1,7 @@
 //===- VectorizeTiles.cpp - Linalg tiles become vector code ---------------===//
 
 #include "../Common/Stage.h"
+#include "KeptScratch.h"
 #include "MergeLoops.h"
 #include "PairedProducts.h"
 #include "RuntimeCalls.h"
@@ -195,6 +196,7 @@ struct VectorizeTilesPass
     Operation *root = getOperation();
     root->walk(resolveDim);
     root->walk(replaceCopy);
+    root->walk(gatherKeptTiles);
     root->walk([&](memref::LoadOp load) {
       if (!load->getParentOfType<linalg::LinalgOp>())
         lowerScalarLoad(load, target);

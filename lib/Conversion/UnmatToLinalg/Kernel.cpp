@@ -31,7 +31,7 @@ public:
     SmallVector<OpFoldResult> counts;
     if (isSplit())
       counts.push_back(divideIntoChunks());
-    for (int axis : nest.parallel.list())
+    for (int axis : nest.getTaskAxes())
       counts.push_back(countTiles(axis));
     if (counts.empty())
       counts.push_back(builder.getIndexAttr(1));
@@ -155,8 +155,8 @@ private:
     SmallVector<Value> positions = loop.getInductionVars();
     if (isSplit())
       enterChunk(positions.front());
-    for (auto [axis, position] : llvm::zip(
-             nest.parallel.list(), llvm::drop_begin(positions, isSplit())))
+    for (auto [axis, position] :
+         llvm::zip(nest.getTaskAxes(), llvm::drop_begin(positions, isSplit())))
       enterTile(axis, position);
 
     SmallVector<Slice, 2> parts =

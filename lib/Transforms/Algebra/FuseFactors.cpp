@@ -1,6 +1,7 @@
 //===- FuseFactors.cpp - Cheaper terms for a sum that keeps its order -----===//
 
 #include "FuseFactors.h"
+#include "Network.h"
 
 #include "Combiners.h"
 #include "Precision.h"
@@ -193,8 +194,9 @@ Expr Fuser::sumBeforeDividing(Expr divisor) {
 Expr Fuser::run() {
   for (Expr &factor : factors)
     factor = takeConstants(factor);
-  if (Expr body = openPrivate(factors.front());
-      factors.size() == 1 && body->isProduct()) {
+  if (Expr body = openPrivate(factors.front()); factors.size() == 1 &&
+                                                body->isProduct() &&
+                                                !decidesByNarrowProducts(sum)) {
     graph.remark(factors.front()->source->loc,
                  "never built: this product is fused with its sum");
     factors = {takeConstants(graph.store(body->operands[0])),

@@ -18,9 +18,17 @@ static bool isPlainProduct(Expr body) {
   return body->isProduct() || matchScaled(body);
 }
 
+bool algebra::decidesByNarrowProducts(const Definition &sum) {
+  return sum.isPinned() && llvm::any_of(sum.operands, [](Expr factor) {
+           return isNarrowFloat(factor->type) && factor->source &&
+                  factor->source->isMap() &&
+                  factor->source->operands.front()->isProduct();
+         });
+}
+
 bool algebra::canBeRoot(const Definition &definition) {
   if (definition.isSum())
-    return !hasCopies(definition.pin);
+    return !hasCopies(definition.pin) && !decidesByNarrowProducts(definition);
   return definition.isMap() && !definition.isPinned() &&
          isPlainProduct(definition.operands.front());
 }

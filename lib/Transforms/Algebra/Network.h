@@ -45,6 +45,10 @@ struct Addition {
 
 using IsChosen = function_ref<bool(const Definition *)>;
 
+/// Whether `sum` is pinned, and reads a product that is rounded to 16 bits. To
+/// leave that rounding out would change far more than the sum's last bits.
+bool decidesByNarrowProducts(const Definition &sum);
+
 /// Whether a definition is a sum of products or a product, whose pin lets its
 /// order change.
 bool canBeRoot(const Definition &definition);

@@ -18,9 +18,9 @@ static List moveToEnd(List list, size_t dim) {
   return list;
 }
 
-/// A copy of `tensor`, in which the dimension `last` comes after the others.
+/// A copy of `tensor`, with its dimensions in `order` if there is one.
 static Value createCopy(OpBuilder &builder, Location loc, Value tensor,
-                        std::optional<unsigned> last = std::nullopt) {
+                        ArrayRef<unsigned> order = {}) {
   SmallVector<OpFoldResult> extents;
   FactorMap map;
   if (auto op = tensor.getDefiningOp<CoreOp>()) {
@@ -38,8 +38,9 @@ static Value createCopy(OpBuilder &builder, Location loc, Value tensor,
     map = FactorMap::identity(extents.size());
   }
   FactorMap written = map;
-  if (last)
-    written = FactorMap(moveToEnd(llvm::to_vector(map.getDims()), *last));
+  if (!order.empty())
+    written = FactorMap(llvm::map_to_vector(
+        order, [&](unsigned dim) { return map.getDims()[dim]; }));
   return MapOp::create(
       builder, loc, extents, Access{tensor, map}, written,
       [](OpBuilder &, Location, ValueRange elements) { return elements[0]; });
@@ -115,7 +116,7 @@ static std::optional<unsigned> findRow(MapOp map, tensor::ExtractOp lookUp,
   return std::nullopt;
 }
 
-static bool isWorthCopying(MapOp map, Value table, SizeHints &hints) {
+static bool isWorthCopying(CoreOp user, Value table, SizeHints &hints) {
   auto type = cast<RankedTensorType>(table.getType());
   // The extents of anything else may not be known before the function runs.
   bool isSized = type.hasStaticShape() || table.getDefiningOp<CoreOp>() ||
@@ -125,7 +126,7 @@ static bool isWorthCopying(MapOp map, Value table, SizeHints &hints) {
   double elements =
       bytes / static_cast<double>(getElementBytes(type.getElementType()));
   return isSized && bytes <= policy::kCopiedBytes &&
-         estimatePoints(cast<CoreOp>(*map), hints) >=
+         estimatePoints(user, hints) >=
              std::max(policy::kCachedElements, policy::kCopiedReuse * elements);
 }
 
@@ -136,15 +137,67 @@ void unmat::transposeTables(Block &block) {
     map.walk([&](tensor::ExtractOp lookUp) {
       Value table = lookUp.getTensor();
       std::optional<unsigned> row = findRow(map, lookUp, hints);
-      if (!row || !isWorthCopying(map, table, hints))
+      if (!row || !isWorthCopying(CoreOp(map), table, hints))
         return;
       Value &copy = copies[{table, *row}];
       OpBuilder builder(map);
       if (!copy)
-        copy = createCopy(builder, map.getLoc(), table, row);
+        copy = createCopy(builder, map.getLoc(), table,
+                          moveToEnd(llvm::to_vector(llvm::seq<unsigned>(
+                                        lookUp.getIndices().size())),
+                                    *row));
       lookUp.getTensorMutable().assign(copy);
       lookUp.getIndicesMutable().assign(
           moveToEnd(SmallVector<Value>(lookUp.getIndices()), *row));
     });
+  }
+}
+
+/// The dimension of the result of `op` that had better be last, since the one
+/// that is last now is scattered.
+static std::optional<unsigned> findRow(ContractOp op, SizeHints &hints) {
+  Reduction reduction = op.getReduction();
+  ArrayRef<Factors> dims = op.getResultMap().getDims();
+  auto isScattered = [&](const Factors &dim) {
+    return llvm::any_of(dim, [&](unsigned index) {
+      return llvm::is_contained(reduction.scatter, index);
+    });
+  };
+  if (op->getNumResults() != 1 || dims.empty() || !isScattered(dims.back()))
+    return std::nullopt;
+  // A row whose elements have positions of their own is no run in any layout.
+  auto movesPositions = [&](unsigned index) {
+    return llvm::any_of(
+        llvm::drop_begin(op.getAccesses(), op.getNumFactors()),
+        [&](const Access &positions) { return positions.map.uses(index); });
+  };
+  for (unsigned dim : llvm::reverse(llvm::seq<unsigned>(dims.size())))
+    if (dims[dim].size() == 1 && !isScattered(dims[dim]) &&
+        !movesPositions(dims[dim].front()) &&
+        hints.estimate(op.getExtents()[dims[dim].front()]) >=
+            policy::kCopiedRow)
+      return dim;
+  return std::nullopt;
+}
+
+void unmat::transposeScatters(Block &block) {
+  SizeHints hints;
+  for (ContractOp op : llvm::make_early_inc_range(block.getOps<ContractOp>())) {
+    std::optional<unsigned> row = findRow(op, hints);
+    if (!row || !isWorthCopying(CoreOp(op), op->getResult(0), hints))
+      continue;
+    OpBuilder builder(op);
+    FactorMap written(
+        moveToEnd(llvm::to_vector(op.getResultMap().getDims()), *row));
+    Value result =
+        ContractOp::create(builder, op.getLoc(), op.getReduction(),
+                           op.getExtents(), op.getAccesses(), written)
+            ->getResult(0);
+    SmallVector<unsigned> order =
+        llvm::to_vector(llvm::seq<unsigned>(written.getRank()));
+    std::rotate(order.begin() + *row, order.end() - 1, order.end());
+    op->replaceAllUsesWith(
+        ValueRange{createCopy(builder, op.getLoc(), result, order)});
+    op.erase();
   }
 }

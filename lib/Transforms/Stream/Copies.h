@@ -16,6 +16,10 @@ void isolateResults(func::ReturnOp op);
 /// which the elements of each position are adjacent.
 void transposeTables(Block &block);
 
+/// Likewise, a scatter to `result[c, p(i)]` goes to a transposed result, which
+/// is then copied.
+void transposeScatters(Block &block);
+
 } // namespace mlir::unmat
 
 #endif // UNMAT_LIB_TRANSFORMS_STREAM_COPIES_H

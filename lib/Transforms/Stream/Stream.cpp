@@ -209,6 +209,8 @@ struct StreamPass : unmat::impl::UnmatStreamBase<StreamPass> {
       // A budget could not take the copy back.
       if (!bytes)
         transposeTables(*block);
+      if (!bytes && !target->isGpu())
+        transposeScatters(*block);
       splitTotals(*block, shortcuts, *target);
     });
     OwningOpRef<ModuleOp> unplanned;

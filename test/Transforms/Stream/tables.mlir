@@ -61,3 +61,25 @@ func.func @own_position_in_each_row(%table: tensor<16x40xf32>, %at: tensor<16x?x
   }
   return %r : tensor<16x?xf32>
 }
+
+// A scatter to columns goes to a transposed result, which is then copied.
+// CHECK-LABEL:  @scattered_columns
+// CHECK:        unmat.stream {{.*}} -> tensor<40x16xf32>
+// BUDGET-LABEL: @scattered_columns
+// BUDGET-NOT:   tensor<40x16xf32>
+func.func @scattered_columns(%terms: tensor<16x?xf32>, %at: tensor<?xi64>) -> tensor<16x40xf32> {
+  %c0 = arith.constant 0 : index
+  %n = tensor.dim %at, %c0 : tensor<?xi64>
+  %r = unmat.contract sum (c: 16, d: 40, e: %n) scatter(d) %terms[c, e], %at[e] -> [c, d] : (tensor<16x?xf32>, tensor<?xi64>) -> tensor<16x40xf32>
+  return %r : tensor<16x40xf32>
+}
+
+// Each element has a position of its own, so no layout makes a run of them.
+// CHECK-LABEL: @scattered_elements
+// CHECK-NOT:   tensor<40x16xf32>
+func.func @scattered_elements(%terms: tensor<16x?xf32>, %at: tensor<16x?xi64>) -> tensor<16x40xf32> {
+  %c1 = arith.constant 1 : index
+  %n = tensor.dim %at, %c1 : tensor<16x?xi64>
+  %r = unmat.contract sum (c: 16, d: 40, e: %n) scatter(d) %terms[c, e], %at[c, e] -> [c, d] : (tensor<16x?xf32>, tensor<16x?xi64>) -> tensor<16x40xf32>
+  return %r : tensor<16x40xf32>
+}

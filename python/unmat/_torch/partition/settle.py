@@ -31,11 +31,11 @@ def settle(question: Question, given: Options) -> Answer:
     """The last answer. The graph is an inference graph or a joint one, and its nodes get marks."""
     graph = question.graph
 
-    def has_large(body: fx.Graph) -> bool:
+    def find_large(body: fx.Graph) -> list[fx.Node]:
         for node in body.nodes:
             node.meta["partitioner_tag"] = "is_forward"
         ask([Question(body, "joint")], given)
-        return any(is_large(node) and not is_view(node) for node in body.nodes)
+        return [node for node in body.nodes if is_large(node) and not is_view(node)]
 
     _tidy(graph)
     shorten_sorts(graph)
@@ -46,7 +46,7 @@ def settle(question: Question, given: Options) -> Answer:
         _tidy(graph)
         detach_factories(graph)
         answer = ask([question], given)
-        if open_composites(graph, given.strict, has_large) or unpack_pairs(graph):
+        if open_composites(graph, given.strict, find_large) or unpack_pairs(graph):
             continue
         has_changed = copy_small_views(graph)
         if question.kind == "joint":

@@ -81,7 +81,19 @@ def composite_traits(node: fx.Node, strict: bool) -> Iterator[str]:
         yield "hiding"
 
 
-def open_composites(graph: fx.Graph, strict: bool, has_large: Callable[[fx.Graph], bool]) -> bool:
+def _has_large_parts(node: fx.Node, large: list[fx.Node]) -> bool:
+    """Attention gains only if its scores are large. Its backward has the same, and so agrees."""
+    if node.target not in _STREAMING:
+        return bool(large)
+    first = 1 if "backward" in str(node.target) else 0
+    tokens = [evaluate(tensors(operand)[0].shape[2]) for operand in node.args[first : first + 2]]
+    products = (tensors(part)[0] for part in large if part.target is aten.bmm.default)
+    return any(list(map(evaluate, product.shape[1:])) == tokens for product in products)
+
+
+def open_composites(
+    graph: fx.Graph, strict: bool, find_large: Callable[[fx.Graph], list[fx.Node]]
+) -> bool:
     """Carries out the marks `open` and `inspect`. Returns whether to ask the compiler again."""
     must_ask = select_ranks(graph)
     inspected = [node for node in marked(graph, "inspect") if _INSPECTED not in node.meta]
@@ -90,7 +102,7 @@ def open_composites(graph: fx.Graph, strict: bool, has_large: Callable[[fx.Graph
         body = rewriting.trace(node, _table(strict))
         if body is None:
             node.meta[_STAYS_WHOLE] = must_ask = True
-        elif is_needed or has_large(body):
+        elif is_needed or _has_large_parts(node, find_large(body)):
             rewriting.inline(node, body)
             must_ask = True
         else:

@@ -26,11 +26,19 @@ for _name in (
     "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh"
 ).split():
     _register_function(_name, _name)
-_register_function("mul.Tensor mul.Scalar", "mul")
+_register_function("mul.Scalar", "mul")
 _register_function("div.Tensor div.Scalar true_divide.Tensor true_divide.Scalar", "div")
 _register_function("maximum clamp_min clamp_min.Tensor", "max")
 _register_function("minimum clamp_max clamp_max.Tensor", "min")
 _register_function("copysign.Tensor copysign.Scalar", "copysign")
+
+
+@lowers("mul.Tensor")
+def _multiply(call: AtenCall, x: Any, y: Any) -> Value:
+    """A product of 16-bit floats is not widened, so that the compiler may reorder it."""
+    is_plain = all(isinstance(own, Value) and own.dtype == call.dtype for own in (x, y))
+    product: Value = x.apply("mul", y) if is_plain else call.wide(x).apply("mul", call.wide(y))
+    return product
 
 
 def _register_rounding(name: str) -> None:

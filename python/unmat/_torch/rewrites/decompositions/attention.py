@@ -98,7 +98,7 @@ def _gradients(
     # sum(weights * grad_weights) equals sum(grad * output), which needs no sweep over the keys.
     mean = (grad * wide(output)).sum(-1, keepdim=True)
     grad_scores = weights * (grad @ _for_each_head(value, query).mT - mean)
-    if query.is_cuda or query.dtype == torch.bfloat16:  # So does eager, for its matrix units.
+    if query.is_cuda or query.dtype == torch.bfloat16:  # Eager's kernels round these too.
         weights, grad_scores = (wide(part.to(query.dtype)) for part in (weights, grad_scores))
     return (
         grad_scores @ _for_each_head(key, query) * _scale(query, scale),
