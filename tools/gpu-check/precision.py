@@ -68,5 +68,6 @@ def tf32(device: torch.device) -> dict[str, Any]:
 
 def list_tasks() -> Iterator[tuple[str, Task]]:
     yield "precision/long_sum_f16", functools.partial(long_sum, torch.float16)
+    yield "precision/long_sum_bf16", functools.partial(long_sum, torch.bfloat16)
     yield "precision/long_sum_tf32", functools.partial(long_sum, torch.float32)
     yield "precision/tf32", tf32

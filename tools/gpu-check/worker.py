@@ -67,7 +67,7 @@ def main(pattern: str, *flags: str) -> None:
     if "unmat" not in torch.compiler.list_backends():  # The bundle is not installed.
         torch._dynamo.register_backend(backend, "unmat")
     device = torch.device("cpu") if options.emulate_cuda else torch.device("cuda", 0)
-    groups = behaviour, precision, few_rows, workloads, models, suites
+    groups = precision, behaviour, few_rows, workloads, models, suites
     tasks = {name: task for group in groups for name, task in group.list_tasks()}
     names = [name for name in tasks if re.search(pattern, name)]
     gc.freeze()  # Each reset of the compiler would otherwise search all of PyTorch for garbage.
