@@ -83,7 +83,8 @@ def core(few_rows: bool) -> Iterator[Benchmark]:
             "core",
             name,
             None,
-            peers=tuple(peer for peer in ALTERNATIVES if peer != "keops" or has_keops),
+            peers=tuple(peer for peer in ALTERNATIVES if peer != "keops" or has_keops)
+            + ("direct",) * has_keops,
             on_request=("one_thread",),
             sizes={"rows": rows},
             flops=2 * (rows * each + fixed),

@@ -28,7 +28,7 @@ class Peer:
 
 
 #: These are unmat itself, so a speed is never relative to them.
-OWN_ENGINES = ("unmat", "compiled", "one_thread", "jax")
+OWN_ENGINES = ("unmat", "compiled", "one_thread", "jax", "direct")
 
 PEERS = {
     "unmat": Peer("peers_torch", "compiled", "torch"),  # where there is no MLIR program

@@ -206,6 +206,8 @@ def main() -> None:
         print(tables.write(results))
         if not results.machine.small:
             tables.update(results, options.tables)
+            if (table := options.build / "bench" / whole.TABLE).exists():
+                tables.fill(options.tables, "whole", table.read_text())
     elif options.charts:
         results, suffix = Results.load(results_path(options)), "png" if options.png else "svg"
         written = load("charts", "matplotlib").draw(results, options.charts, suffix)

@@ -100,7 +100,13 @@ Row = dict[str, Cell]
 
 
 def fastest_peer(row: Row) -> Cell | None:
-    right = [cell for cell in row.values() if cell.seconds and cell.engine not in OWN_ENGINES]
+    """In the group `series`, unmat's only peer is its own direct kernel."""
+    peers = [
+        cell
+        for cell in row.values()
+        if cell.engine not in OWN_ENGINES or (cell.group, cell.engine) == ("series", "direct")
+    ]
+    right = [cell for cell in peers if cell.seconds]
     return min(right, key=lambda cell: cell.seconds or 0, default=None)
 
 

@@ -15,7 +15,7 @@ from catalog_torch import (
     WIDTHS,
 )
 from report import duration, markdown, size, time_or_failure, times
-from results import Cell, Machine, Results, Row, fastest_peer, speed
+from results import Cell, Machine, Results, Row, fastest_peer, mean_speed, speed
 
 Rows = dict[str, Row]
 #: The heading of a column, and its text for a benchmark.
@@ -32,7 +32,9 @@ def of(engine: str, text: Callable[[Cell], str]) -> Callable[[Row], str]:
 
 
 def by_engine(rows: Rows, text: Callable[[Cell], str], suffix: str = "") -> Columns:
-    engines = [e for e in ("unmat", *ALTERNATIVES) if any(e in row for row in rows.values())]
+    engines = [
+        e for e in ("unmat", "direct", *ALTERNATIVES) if any(e in row for row in rows.values())
+    ]
     return {engine + suffix: of(engine, text) for engine in engines}
 
 
@@ -47,6 +49,11 @@ def peak_and_extra(cell: Cell) -> str:
 def core(rows: Rows, machine: Machine) -> Iterator[str]:
     rows = {name: rows[name] for name in CORE if name in rows}
     yield report.verdict(rows)
+    direct = {
+        n: row | {"unmat": row["direct"]} if "direct" in row else row for n, row in rows.items()
+    }
+    if direct != rows:
+        yield f"With `direct`, which visits every pair, the mean is {times(mean_speed(direct))}."
     summary: Columns = {
         "Speed": lambda row: times(speed(row)),
         "Limit": of("unmat", lambda cell: report.limit(cell, machine)),
@@ -178,17 +185,15 @@ def write(results: Results) -> str:
     return "\n\n".join([setting(results.machine), *sections])
 
 
-def update(results: Results, page: Path) -> None:
-    """Fills the page's places for the measured groups. A place is the text between
-    `<!-- bench GROUP -->` and `<!-- end -->`."""
-
-    def fill(place: re.Match[str]) -> str:
-        if place[1] not in results.groups:
-            return place[0]
-        text = f"{setting(results.machine)}\n\n{section(results, place[1])}"
-        return f"<!-- bench {place[1]} -->\n\n{text}\n\n<!-- end -->"
-
-    before = page.read_text()
-    after = re.sub(r"<!-- bench (\w+) -->.*?<!-- end -->", fill, before, flags=re.DOTALL)
+def fill(page: Path, group: str, text: str) -> None:
+    """Writes `text` between `<!-- bench GROUP -->` and `<!-- end -->`, if the page has those."""
+    before, opening = page.read_text(), f"<!-- bench {group} -->"
+    filled = f"{opening}\n\n{text}\n\n<!-- end -->"
+    after = re.sub(f"{opening}.*?<!-- end -->", lambda _: filled, before, flags=re.DOTALL)
     if after != before:
         page.write_text(after)
+
+
+def update(results: Results, page: Path) -> None:
+    for group in results.groups:
+        fill(page, group, f"{setting(results.machine)}\n\n{section(results, group)}")

@@ -14,11 +14,15 @@ from typing import Any
 from catalog import ROOT
 from cell import Settings
 from memory import with_growth
+from results import Machine
+from tables import setting
 
 ENGINES = ("unmat", "eager", "inductor")
 #: A program holds within these of the better peer, and with results this near to eager's.
 TIME_RATIO, MEMORY_RATIO, SLACK_BYTES, TOLERANCE = 1.15, 1.1, 32 << 20, 5e-3
 WARM_CALLS = 3
+#: The file in which a run of all the programs leaves its table.
+TABLE = "whole.md"
 #: How many elements of each result are compared.
 COMPARED = 4096
 
@@ -101,15 +105,25 @@ def run_all(names: list[str], settings: Settings) -> bool:
     chosen = [name for name in known if "whole" in names or f"whole/{name}" in names]
     if unknown := set(names) - {"whole", *(f"whole/{name}" for name in known)}:
         sys.exit(f"error: {min(unknown)} is not in the group 'whole', which has {', '.join(known)}")
-    print("Each cell has the time, the extra memory and the first call.\n")
-    print(f"| Program | {' | '.join(ENGINES)} | Verdict |\n|---|{'--:|' * len(ENGINES)}---|")
+    lines = []
+
+    def show(line: str) -> None:
+        lines.append(line)
+        print(line, flush=True)
+
+    show(f"{setting(Machine.describe(settings, small=False))}\n")
+    show("Each cell has the time, the extra memory and the first call.\n")
+    show(f"| Program | {' | '.join(ENGINES)} | Verdict |\n|---|{'--:|' * len(ENGINES)}---|")
     verdicts = []
     for name in chosen:
         runs = {engine: run_apart(name, engine, settings) for engine in ENGINES}
         verdicts.append(judge(runs, known[name][1]))
         cells = " | ".join(map(describe, runs.values()))
-        print(f"| `{name}` | {cells} | {verdicts[-1]} |", flush=True)
-    print(f"\n{verdicts.count('holds')} of {len(verdicts)} hold.")
+        show(f"| `{name}` | {cells} | {verdicts[-1]} |")
+    show(f"\n{verdicts.count('holds')} of {len(verdicts)} hold.")
+    if len(chosen) == len(known):
+        settings.folder.mkdir(parents=True, exist_ok=True)
+        (settings.folder / TABLE).write_text("\n".join(lines))
     return not any(verdict.startswith("fails") for verdict in verdicts)
 
 
