@@ -106,6 +106,7 @@ def prepare_inputs(benchmarks: list[Benchmark], settings: Settings) -> None:
     for benchmark in benchmarks:
         if not settings.inputs(benchmark).is_current(benchmark):
             print(f"Making the inputs of {benchmark.name}", file=sys.stderr)
+            sys.path.insert(0, str(ROOT / "python"))  # One reference is unmat's direct kernel.
             load("prepare", "torch").prepare(benchmark, settings.inputs(benchmark))
 
 

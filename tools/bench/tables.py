@@ -56,7 +56,9 @@ def core(rows: Rows, machine: Machine) -> Iterator[str]:
         yield f"With `direct`, which visits every pair, the mean is {times(mean_speed(direct))}."
     summary: Columns = {
         "Speed": lambda row: times(speed(row)),
-        "Limit": of("unmat", lambda cell: report.limit(cell, machine)),
+        "Limit": lambda row: (
+            report.limit(row.get("direct") or row["unmat"], machine) if "unmat" in row else ""
+        ),
     }
     yield table(rows, by_engine(rows, time_or_failure) | summary)
     yield "The peak memory of the process, and in brackets the extra memory of a call:"

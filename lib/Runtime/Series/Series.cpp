@@ -456,7 +456,11 @@ void mlir::unmat::sumBySeries(abi::Context *context,
         .basis = basis};
     for (int k = 0; k < problem.squares; ++k)
       problem.scales[k] = series->scales[(set * coordinates) + k];
-    Summer summer(*context, *series, problem);
+    // To decline now would cost the direct sums of the finished sets too.
+    abi::Series own = *series;
+    own.directCost *= static_cast<double>(series->sets) /
+                      static_cast<double>(series->sets - set);
+    Summer summer(*context, own, problem);
     if (!summer.run())
       return;
     degree = std::max<int64_t>(degree, summer.degree);

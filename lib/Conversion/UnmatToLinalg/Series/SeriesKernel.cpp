@@ -73,6 +73,7 @@ private:
   StreamOp stream;
   Series &series;
   const Nest &dense;
+  size_t callsLeft = 0;
 };
 
 } // namespace
@@ -213,12 +214,12 @@ Value SeriesEmitter::emitCall(const Series::Pass &pass,
     return builder.createOrFold<arith::IndexCastOp>(
         wide, materialize(builder, index));
   };
-  // A cost of zero declines at once.
-  double cost =
-      stream.getAlways()
-          ? HUGE_VAL
-          : attempt.cyclesPerPair /
-                static_cast<double>(series.passes.size() * pass.calls.size());
+  // To decline costs the whole of the direct kernel, whatever earlier calls
+  // have spent. So the calls that are left share that. A cost of zero declines
+  // at once.
+  double cost = stream.getAlways()
+                    ? HUGE_VAL
+                    : attempt.cyclesPerPair / static_cast<double>(callsLeft--);
   int64_t flags = call.flags | (stream.getSearch() ? Flag::kDirectSkips : 0);
   SmallVector<Value> inputs = {
       emitScales(call),
@@ -343,6 +344,8 @@ Value SeriesEmitter::emitRoot(const Series::Pass &pass, size_t position,
 SmallVector<Value> SeriesEmitter::run(SmallVector<Value> values) {
   values.pop_back();
   Value isDone = logic.always();
+  for (const Series::Pass &pass : series.passes)
+    callsLeft += pass.calls.size();
   auto sums = llvm::map_to_vector(series.passes, [&](const Series::Pass &pass) {
     return llvm::map_to_vector<1>(pass.calls, [&](const Series::Call &call) {
       return emitCall(pass, call, isDone);
