@@ -63,6 +63,7 @@ def run_apart(name: str, engine: str, settings: Settings) -> Run | str:
     """The run, or why there is none."""
     environment = settings.peer_environment()
     del environment["GLIBC_TUNABLES"]  # These programs run as their users would run them.
+    environment["POT_BACKEND_DISABLE_JAX"] = "1"  # Dynamo fails on POT's probe of an installed JAX.
     command = [sys.executable, __file__, name, engine]
     try:
         done = subprocess.run(
