@@ -89,6 +89,7 @@ private:
   }
 
   bool isArgumentModerate() const;
+  double boundExponent(Box rowBox, Box box) const;
   bool hasFarRow() const;
   bool isSkippedByDirect(Box rowBox, Box box) const;
   std::array<Frame, 2> findFrames() const;
@@ -211,8 +212,7 @@ bool Summer::isArgumentModerate() const {
 /// Whether some row lies so far outside the columns that its shift is too low.
 bool Summer::hasFarRow() const {
   Box own = rows.getRoot(), other = columns.getRoot();
-  double most = rows.getHigh(own, 0) + columns.getHigh(other, 0) +
-                Ranges(problem, rows, own, columns, other).high;
+  double most = boundExponent(own, other);
   return std::ranges::any_of(std::views::iota(0, problem.squares), [&](int k) {
     double gap =
         std::max({rows.getHigh(own, k + 1) - columns.getHigh(other, k + 1),
@@ -221,14 +221,18 @@ bool Summer::hasFarRow() const {
   });
 }
 
+/// No term of these two boxes has a larger exponent.
+double Summer::boundExponent(Box rowBox, Box box) const {
+  return rows.getHigh(rowBox, 0) + columns.getHigh(box, 0) +
+         Ranges(problem, rows, rowBox, columns, box).high;
+}
+
 /// Whether all these terms underflow, so that a search would not compute them.
 bool Summer::isSkippedByDirect(Box rowBox, Box box) const {
   double least = problem.has(Flag::kIsPrecise) ? DBL_MIN : FLT_MIN;
   return problem.has(Flag::kDirectSkips) && !problem.has(Flag::kIsShifted) &&
          !problem.has(Flag::kIsWave) &&
-         rows.getHigh(rowBox, 0) + columns.getHigh(box, 0) +
-                 Ranges(problem, rows, rowBox, columns, box).high <
-             std::log(least);
+         boundExponent(rowBox, box) < std::log(least);
 }
 
 std::array<Frame, 2> Summer::findFrames() const {
