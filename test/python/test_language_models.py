@@ -35,12 +35,11 @@ def held_shapes(plans):
 def test_the_readme_s_example():
     blocks = re.findall(r"```python\n(.*?)```", README.read_text(), re.DOTALL)
     (example,) = (block for block in blocks if "from_pretrained" in block)
-    ids = torch.randint(50257, (2, 768))
-    scope = {"unmat": unmat, "AutoModelForCausalLM": transformers.AutoModelForCausalLM, "ids": ids}
+    scope = {"torch": torch, "unmat": unmat}  # The README's earlier examples import these.
     with recorded_plans() as plans:
         exec(example, scope)
     assert plans and not any(shape[-1:] == (50257,) for shape in held_shapes(plans))
-    model = scope["model"]
+    model, ids = scope["model"], scope["ids"]
     got = [parameter.grad for parameter in model.parameters()]
     want = step(lambda ids: model.forward(ids, labels=ids).loss, model, ids)
     assert_same_step([want[0], *got], want)
