@@ -116,11 +116,27 @@ def algebra() -> list[Benchmark]:
     ]
 
 
+def product(name: str, form: str, rows: int, inner: int, columns: int) -> Benchmark:
+    return replace(
+        named("matmul", "products", "eager", "onednn", "xla", "numpy"),
+        name=name,
+        workload=form,
+        entry="main" if form == "matmul" else form,
+        sizes={"rows": rows, "inner": inner, "columns": columns},
+        flops=2 * rows * inner * columns,
+        by_rows=form != "matmul_tn",
+    )
+
+
 def products() -> list[Benchmark]:
-    base = named("matmul", "products", "eager", "onednn", "xla", "numpy")
+    """Squares, and a transformer's layer from 768 to 3,072 features."""
     return [
-        replace(base, name=f"matmul_{n}", sizes={"size": n}, flops=2 * n**3, by_rows=True)
-        for n in (512, 1024, 2048, 4096)
+        *(product(f"matmul_{n}", "matmul", n, n, n) for n in (256, 512, 1024, 2048, 4096)),
+        product("layer_forward", "matmul_nt", 2048, 768, 3072),
+        product("layer_input_gradient", "matmul", 2048, 3072, 768),
+        product("layer_weight_gradient", "matmul_tn", 3072, 2048, 768),
+        product("layer_128_tokens", "matmul_nt", 128, 768, 3072),
+        product("layer_16_tokens", "matmul_nt", 16, 768, 3072),
     ]
 
 

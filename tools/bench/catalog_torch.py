@@ -146,6 +146,23 @@ def sweeps(small: bool) -> list[Benchmark]:
     return [*shape_sweeps(16, 256), *(b for b in size_sweeps() if b.point < 100)]
 
 
+def heads(small: bool) -> Iterator[Benchmark]:
+    tokens = 64 if small else 4096
+    for head in (32, 64, 128, 256):
+        for mask, pairs in (("full", tokens**2), ("causal", tokens * (tokens + 1) // 2)):
+            yield Benchmark(
+                f"{mask}_{head}",
+                "heads",
+                "fused_attention",
+                None,
+                peers=("expert",),
+                on_request=(),
+                sizes={"tokens": tokens, "head": head, "mask": mask},
+                flops=4 * 512 * pairs,
+                series="heads",
+            )
+
+
 def field() -> Iterator[Benchmark]:
     """Each starts at the case's own large size, until `field_sizes` fits it to the memory."""
     text = "".join(path.read_text() for path in FIELD_CASES)
@@ -216,5 +233,5 @@ def torch_benchmarks(small: bool = False) -> list[Benchmark]:
         if b.name.endswith("_train")
     ]
     scaling = [replace(b, group="scaling", peers=("one_thread",), series="scaling") for b in base]
-    others = [*sweeps(small), *field(), *specialists(small), *series(small)]
+    others = [*sweeps(small), *heads(small), *field(), *specialists(small), *series(small)]
     return [*base, *training, *scaling, *others]

@@ -98,6 +98,7 @@ def load(module: str, package: str) -> ModuleType:
     """A module that imports a large package, which most commands go without."""
     if not importlib.util.find_spec(package):
         sys.exit(f"error: this needs {package}, which {sys.executable} lacks")
+    sys.path.insert(0, str(ROOT / "python"))  # Plans and one reference come from unmat itself.
     return importlib.import_module(module)
 
 
@@ -106,7 +107,6 @@ def prepare_inputs(benchmarks: list[Benchmark], settings: Settings) -> None:
     for benchmark in benchmarks:
         if not settings.inputs(benchmark).is_current(benchmark):
             print(f"Making the inputs of {benchmark.name}", file=sys.stderr)
-            sys.path.insert(0, str(ROOT / "python"))  # One reference is unmat's direct kernel.
             load("prepare", "torch").prepare(benchmark, settings.inputs(benchmark))
 
 
@@ -200,7 +200,6 @@ def main() -> None:
     elif options.tasks:
         if others := [benchmark.name for benchmark in benchmarks if benchmark.name not in CORE]:
             sys.exit(f"error: --tasks is for the core workloads, and {others[0]} is not one")
-        sys.path.insert(0, str(ROOT / "python"))
         print(load("tasks", "torch").write([benchmark.name for benchmark in benchmarks]))
     elif options.tables:
         results = Results.load(results_path(options))

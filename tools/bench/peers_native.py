@@ -34,8 +34,14 @@ def handwritten(benchmark: Benchmark, arguments: list[Array], settings: Settings
     return call
 
 
-def numpy_matmul(benchmark: Benchmark, arguments: list[Array], settings: Settings) -> Call:
+def factors(benchmark: Benchmark, arguments: list[Array]) -> list[Array]:
+    """Views of a plain product's arguments, transposed as its workload says."""
     a, b = arguments
+    return {"matmul": [a, b], "matmul_nt": [a, b.T], "matmul_tn": [a.T, b]}[benchmark.workload]
+
+
+def numpy_matmul(benchmark: Benchmark, arguments: list[Array], settings: Settings) -> Call:
+    a, b = factors(benchmark, arguments)
     result = np.empty((len(a), b.shape[1]), a.dtype)
     return lambda: [np.matmul(a, b, out=result)]
 

@@ -11,6 +11,7 @@ from catalog import Benchmark
 from cell import Call, Settings
 from core import Workload
 from inputs import Array, cotangent
+from peers_native import factors
 from torch import Tensor
 
 Function = Callable[..., Any]  # It returns a tensor, or a tuple of them.
@@ -80,8 +81,11 @@ INDUCTOR_OPTIONS: dict[str, str | int | bool] = {
 compiled = peer(through_unmat)
 eager = peer(lambda work: work.plain)
 expert = peer(lambda work: work.expert)
-onednn_matmul = peer(lambda _: through_onednn)
 inductor = peer(lambda work: compile_afresh(work.plain, options=INDUCTOR_OPTIONS))
+
+
+def onednn_matmul(benchmark: Benchmark, arguments: list[Array], settings: Settings) -> Call:
+    return peer(lambda _: through_onednn)(benchmark, factors(benchmark, arguments), settings)
 
 
 def direct(benchmark: Benchmark, arguments: list[Array], settings: Settings) -> Call:

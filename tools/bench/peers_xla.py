@@ -20,6 +20,14 @@ def matmul(a: jax.Array, b: jax.Array) -> jax.Array:
     return a @ b
 
 
+def matmul_nt(a: jax.Array, b: jax.Array) -> jax.Array:
+    return a @ b.T
+
+
+def matmul_tn(a: jax.Array, b: jax.Array) -> jax.Array:
+    return a.T @ b
+
+
 def gaussian_matvec(x: jax.Array, y: jax.Array, v: jax.Array) -> jax.Array:
     return jnp.exp(-distances(x, y)) @ v
 

@@ -48,8 +48,23 @@ def three_products() -> Workload:
 
 
 @workload
-def matmul(size: int) -> Workload:
-    return Workload(torch.matmul, torch.matmul, (torch.randn(size, size), torch.randn(size, size)))
+def matmul(rows: int, inner: int, columns: int) -> Workload:
+    args = torch.randn(rows, inner), torch.randn(inner, columns)
+    return Workload(torch.matmul, torch.matmul, args)
+
+
+@workload
+def matmul_nt(rows: int, inner: int, columns: int) -> Workload:
+    args = torch.randn(rows, inner), torch.randn(columns, inner)
+    return Workload(functional.linear, functional.linear, args)
+
+
+@workload
+def matmul_tn(rows: int, inner: int, columns: int) -> Workload:
+    def plain(a: Tensor, b: Tensor) -> Tensor:
+        return a.T @ b
+
+    return Workload(plain, plain, (torch.randn(inner, rows), torch.randn(inner, columns)))
 
 
 @workload
@@ -122,3 +137,15 @@ def causal_attention() -> Workload:
 
     expert = partial(functional.scaled_dot_product_attention, is_causal=True)
     return Workload(plain, expert, core.attention().args)
+
+
+@workload
+def fused_attention(tokens: int, head: int, mask: str) -> Workload:
+    """The call that stock models make, on 512 features in all."""
+    call = partial(functional.scaled_dot_product_attention, is_causal=mask == "causal")
+
+    def plain(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+        return call(q, k, v)
+
+    args = tuple(torch.randn(1, 512 // head, tokens, head) for _ in range(3))
+    return Workload(plain, call, args)
