@@ -1,8 +1,8 @@
 //===- DistributeOverPieces.cpp - Works on a concatenation piece by piece -===//
 //
-// A concatenation or a pad chooses a piece by comparing an index with bounds.
-// An op that reads it can run once for each piece, which then keeps whatever
-// structure it has: a broadcast is multiplied once, and zeros not at all.
+// An op that reads a concatenation or a pad can run once for each piece, which
+// then keeps whatever structure it has: a broadcast is multiplied once, and
+// zeros not at all.
 //
 // The gradient of a slice is a pad of zeros. It moves past the pointwise ops
 // that keep zeros, as in `pad(g) * f(s) = pad(g * f(s[slice]))`, until sums
@@ -11,7 +11,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Linear.h"
+#include "Pieces.h"
 #include "Rules.h"
 #include "unmat/Analysis/Policy.h"
 
@@ -21,20 +21,12 @@ using namespace mlir::unmat::algebra;
 
 using Predicate = arith::CmpIPredicate;
 
-/// The most pieces that one op is cut into, and the most nested cuts.
-static constexpr size_t kMaxPieces = 512;
+/// The most nested cuts.
 static constexpr unsigned kMaxDepth = 4;
 /// The deepest expression that is searched for a factor of zero.
 static constexpr unsigned kMaxVanishingHeight = 12;
 
 namespace {
-
-struct Piece {
-  Expr start;
-  /// The position within the piece, and its element there.
-  Expr local;
-  Expr element;
-};
 
 /// An atom that is made of pieces along an index.
 struct Joined {
@@ -53,7 +45,6 @@ public:
   }
 
 private:
-  bool addPieces(Joined &joined, Expr body, Expr start, Expr end);
   std::optional<Joined> matchJoined(Expr atom);
   double estimateContent(Expr element, unsigned depth);
   const Piece *findPadded(const Joined &joined);
@@ -74,49 +65,13 @@ private:
 
 } // namespace
 
-/// The index that `body` compares with a bound, if it is such a branch.
-static Expr getChoosingIndex(Expr body) {
-  if (body->kind != ExprNode::Kind::If)
-    return nullptr;
-  Expr condition = body->operands[0];
-  if (!condition->compares(Predicate::slt) &&
-      !condition->compares(Predicate::ult))
-    return nullptr;
-  Expr index = condition->operands[0];
-  return index->isIndex() && condition->operands[1]->indices.empty() ? index
-                                                                     : nullptr;
-}
-
-/// Fails unless the bounds are known to be in order.
-bool Distributor::addPieces(Joined &joined, Expr body, Expr start, Expr end) {
-  if (getChoosingIndex(body) == joined.index) {
-    Expr bound = body->operands[0]->operands[1];
-    return addPieces(joined, body->operands[1], start, bound) &&
-           addPieces(joined, body->operands[2], bound, end);
-  }
-  Expr extent = Linear::getDifference(graph, end, start).toExtent(graph);
-  if (!extent)
-    extent = Linear::getDifference(graph, graph.getEqualSum(end), start)
-                 .toExtent(graph);
-  if (!extent || joined.pieces.size() == kMaxPieces)
-    return false;
-  Expr local = graph.newPosition(extent);
-  if (!extent->isZero())
-    joined.pieces.push_back(
-        {start, local,
-         graph.substitute(body, joined.index, graph.add(local, start))});
-  return true;
-}
-
 std::optional<Joined> Distributor::matchJoined(Expr atom) {
   if (!atom->source || !getChoosingIndex(atom->source->operands.front()) ||
       !graph.isWhole(atom))
     return std::nullopt;
   Expr body = graph.open(atom);
-  Joined joined = {atom, getChoosingIndex(body), {}};
-  if (!joined.index ||
-      !addPieces(joined, body, graph.position(0), joined.index->extent) ||
-      joined.pieces.empty())
+  Joined joined = {atom, getChoosingIndex(body), findPieces(graph, body)};
+  if (joined.pieces.empty())
     return std::nullopt;
   return joined;
 }

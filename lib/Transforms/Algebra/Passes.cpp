@@ -128,6 +128,7 @@ struct FoldBroadcasts
   using RulePass::RulePass;
   void apply(Graph &graph) {
     reportViews(graph);
+    joinPieces(graph);
     distributeOverPieces(graph);
     narrowProducers(graph);
   }

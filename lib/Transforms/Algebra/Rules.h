@@ -12,6 +12,7 @@
 namespace mlir::unmat::algebra {
 
 void narrowProducers(Graph &graph);
+void joinPieces(Graph &graph);
 void distributeOverPieces(Graph &graph);
 void eliminateDeltas(Graph &graph);
 void expandScatters(Graph &graph);

@@ -23,7 +23,8 @@ def UnmatFoldBroadcasts : Unmat_AlgebraPass<"unmat-fold-broadcasts"> {
     merges ops that differ by a renaming of indices. Every algebra pass leaves
     the IR in this form.
 
-    It then distributes reductions over concatenations and pads, and pushes
+    A concatenation of evenly spaced parts of one value becomes one read. The
+    pass then distributes reductions over concatenations and pads, and pushes
     diagonals, slices and gathers into their producers, where that is cheaper.
     A value that is then computed more than once gets a pin, so that its copies
     agree.
