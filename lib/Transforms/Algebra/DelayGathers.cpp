@@ -57,41 +57,68 @@ static bool isInRange(Graph &graph, Expr element) {
   });
 }
 
-/// `formula` with the gather in its operand `place` after it, or null.
-static Expr delayGather(Graph &graph, Formula formula, unsigned place) {
-  Expr gathered = formula.operands[place];
+namespace {
+/// A sum over all rows of a table, and the row that the written sum picks.
+struct Delayed {
+  Formula formula;
+  Expr row, position;
+  /// The multiply-adds that it saves.
+  double gain;
+};
+} // namespace
+
+/// `formula` with the gather in its operand `place` after it, if that pays.
+static std::optional<Delayed> delay(Graph &graph, Formula formula,
+                                    unsigned place) {
+  Expr operand = formula.operands[place];
+  // A reordered sum takes its factors in a wider type.
+  Expr body = graph.open(operand);
+  Expr gathered = body->is<arith::ExtFOp>() ? body->operands[0] : operand;
   Expr element = graph.open(gathered);
-  if (element == gathered || !element->isElement())
-    return nullptr;
+  if (element == operand || !element->isElement())
+    return std::nullopt;
   auto [position, rows] = findRow(graph, element, formula.reduced);
   if (!position)
-    return nullptr;
+    return std::nullopt;
 
   double elements = graph.estimate(formula.getKept());
   double before = getStepCost(graph.estimate(formula.getIndices()), elements);
   Expr row = graph.newPosition(rows);
-  formula.operands[place] = graph.transform(
+  element = graph.transform(
       element, [&](Expr node) { return node == position ? row : nullptr; });
+  formula.operands[place] = element->type == operand->type
+                                ? element
+                                : graph.convert(element, operand->type);
   double stored = graph.estimate(formula.getKept());
   double after = getStepCost(graph.estimate(formula.getIndices()), elements) +
                  getStoreCost(stored);
-  if (stored > elements || after >= before ||
-      !isInRange(graph, formula.operands[place]))
-    return nullptr;
+  if (stored > elements || after >= before || !isInRange(graph, element))
+    return std::nullopt;
+  return Delayed{std::move(formula), row, position, before - after};
+}
 
-  graph.remark(gathered->source->loc,
-               "never built: the table is multiplied first, and the product "
-               "is looked up");
-  return graph.store(
-      graph.substitute(graph.define(formula).front(), row->indices, position));
+double algebra::estimateDelayGain(Graph &graph, Expr element,
+                                  ArrayRef<Expr> reduced) {
+  std::optional<Delayed> delayed =
+      delay(graph, Formula::sum({element}, reduced), 0);
+  return delayed ? delayed->gain : 0;
 }
 
 void algebra::delayGathers(Graph &graph) {
   graph.rewriteFromInputs([&](const Formula &formula) -> Expr {
-    if (formula.isSum())
-      for (unsigned place : llvm::seq(formula.operands.size()))
-        if (Expr delayed = delayGather(graph, formula, place))
-          return delayed;
+    if (!formula.isSum())
+      return nullptr;
+    for (auto [place, operand] : llvm::enumerate(formula.operands)) {
+      std::optional<Delayed> delayed = delay(graph, formula, place);
+      if (!delayed)
+        continue;
+      graph.remark(operand->source->loc,
+                   "never built: the table is multiplied first, and the "
+                   "product is looked up");
+      return graph.store(
+          graph.substitute(graph.define(delayed->formula).front(),
+                           delayed->row->indices, delayed->position));
+    }
     return nullptr;
   });
 }

@@ -41,6 +41,12 @@ static bool isTooWide(const Candidate &candidate) {
   return candidate.order.widestStep > kMaxIndices;
 }
 
+static Exprs getReduced(const Candidate &candidate,
+                        const ContractionStep &step) {
+  return llvm::map_to_vector(
+      step.reduced, [&](unsigned index) { return candidate.indices[index]; });
+}
+
 /// Whether the written form of `formula` cannot be negative.
 static bool isSumOfSquares(const Formula &formula) {
   Expr body = formula.operands.front();
@@ -74,6 +80,13 @@ bool Reassociator::beatsWritten(const Definition &root,
   double cost = policy::kPrecisionCost * candidate.order.cost;
   for (const Factor &factor : network.factors)
     cost += graph.estimate(factor.value->indices);
+  // A look-up that is summed by itself will be summed in its table instead.
+  for (const ContractionStep &step : candidate.order.steps)
+    if (!step.rhs && step.lhs < network.factors.size() &&
+        !network.factors[step.lhs].divides)
+      cost -= (policy::kPrecisionCost + 1) *
+              estimateDelayGain(graph, network.factors[step.lhs].value,
+                                getReduced(candidate, step));
   // Where that costs nothing to speak of, a chain takes the canonical order
   // even if it was written so. Its bits then do not depend on its parentheses.
   bool isChain = llvm::any_of(network.merged, [](const Definition *merged) {
@@ -134,8 +147,7 @@ Expr Reassociator::build(const Candidate &candidate, Type type) {
   Factor one = {graph.number(1, type), false};
   Exprs remaining = network.reduced, reduced;
   for (const ContractionStep &step : candidate.order.steps) {
-    reduced = llvm::map_to_vector(
-        step.reduced, [&](unsigned index) { return candidate.indices[index]; });
+    reduced = getReduced(candidate, step);
     values.push_back(multiply(values[step.lhs],
                               step.rhs ? values[*step.rhs] : one, reduced));
     remaining = subtract(remaining, reduced);

@@ -25,6 +25,9 @@ void foldScales(Graph &graph, bool strict);
 void expandPhases(Graph &graph);
 void narrowIntegers(Graph &graph);
 
+/// The multiply-adds that `delayGathers` would save on a sum of `element`.
+double estimateDelayGain(Graph &graph, Expr element, ArrayRef<Expr> reduced);
+
 } // namespace mlir::unmat::algebra
 
 #endif // UNMAT_LIB_TRANSFORMS_ALGEBRA_RULES_H

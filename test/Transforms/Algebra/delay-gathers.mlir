@@ -1,6 +1,6 @@
 // RUN: unmat-opt %s --unmat-normalize --unmat-reassociate=remarks=false | FileCheck %s
 // RUN: unmat-check %s --unmat-normalize --unmat-reassociate=remarks=false \
-// RUN:   --entry=pooled --sizes=0,1,6 --values=grid,real,special
+// RUN:   --entry=pooled,pooled_scores,few_scores --sizes=0,1,6 --values=grid,real,special
 
 // Each position stands for a 2x2 window of the image.
 // CHECK-LABEL: @pooled
@@ -52,4 +52,54 @@ func.func @window_may_leave(%table: tensor<8xf32>, %at: tensor<?xi64>) -> tensor
   }
   %r = unmat.reduce sum %windows axes [1] : (tensor<?x4xf32>) -> tensor<?xf32>
   return %r : tensor<?xf32>
+}
+
+// Scores that are pooled after their look-up. To sum each window first costs as
+// much again, until that sum moves into the table.
+// CHECK-LABEL: @pooled_scores
+// CHECK: %[[POOLED:.*]] = unmat.contract sum ({{.*}}) {{.*}} -> tensor<{{(8x64|64x8)}}xf64>
+// CHECK: %[[SCORES:.*]] = unmat.contract sum ({{.*}}) %[[POOLED]]
+// CHECK: tensor.extract %[[SCORES]]
+func.func @pooled_scores(%table: tensor<8x4x64xf32>, %q: tensor<50x64xf32>,
+                         %at: tensor<50x40xi64>) -> tensor<50x40xf32> {
+  %rows = unmat.map (p: 50, n: 40, w: 4, d: 64) %at[p, n] -> [p, n, w, d]
+      : (tensor<50x40xi64>) -> tensor<50x40x4x64xf32> {
+  ^bb0(%written: i64):
+    %c8 = arith.constant 8 : index
+    %w = unmat.index 2
+    %d = unmat.index 3
+    %position = arith.index_cast %written : i64 to index
+    %row = unmat.checked_index %position, %c8
+    %element = tensor.extract %table[%row, %w, %d] : tensor<8x4x64xf32>
+    unmat.yield %element : f32
+  }
+  %scores = unmat.einsum "pnwd,pd->pnw" %rows, %q
+      : (tensor<50x40x4x64xf32>, tensor<50x64xf32>) -> tensor<50x40x4xf32>
+  %r = unmat.reduce sum %scores axes [2] : (tensor<50x40x4xf32>) -> tensor<50x40xf32>
+  return %r : tensor<50x40xf32>
+}
+
+// Most rows of this table are never looked up.
+// CHECK-LABEL: @few_scores
+// CHECK-NOT: f64
+// CHECK: tensor.extract %arg0
+// CHECK-NOT: f64
+// CHECK: return
+func.func @few_scores(%table: tensor<800x4x64xf32>, %q: tensor<5x64xf32>,
+                      %at: tensor<5x40xi64>) -> tensor<5x40xf32> {
+  %rows = unmat.map (p: 5, n: 40, w: 4, d: 64) %at[p, n] -> [p, n, w, d]
+      : (tensor<5x40xi64>) -> tensor<5x40x4x64xf32> {
+  ^bb0(%written: i64):
+    %c800 = arith.constant 800 : index
+    %w = unmat.index 2
+    %d = unmat.index 3
+    %position = arith.index_cast %written : i64 to index
+    %row = unmat.checked_index %position, %c800
+    %element = tensor.extract %table[%row, %w, %d] : tensor<800x4x64xf32>
+    unmat.yield %element : f32
+  }
+  %scores = unmat.einsum "pnwd,pd->pnw" %rows, %q
+      : (tensor<5x40x4x64xf32>, tensor<5x64xf32>) -> tensor<5x40x4xf32>
+  %r = unmat.reduce sum %scores axes [2] : (tensor<5x40x4xf32>) -> tensor<5x40xf32>
+  return %r : tensor<5x40xf32>
 }
