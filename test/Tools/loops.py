@@ -156,8 +156,8 @@ def run(program, arrays, *flags):
     ("count", "flags", "most_bytes"),
     [
         (150, [EMULATED, "--budget=32KiB"], 32 << 10),
-        # The matrix would take 400 MB. A series would take 6 MB.
-        (10_000, ["--threads=2"], 8 << 20),
+        # The matrix would take 400 MB. A series takes 6.5 MB, and 1 MiB for each thread.
+        (10_000, ["--threads=2"], 9 << 20),
         (10_000, ["--threads=2", "--strict"], 1 << 20),
     ],
 )

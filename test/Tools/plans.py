@@ -65,15 +65,28 @@ def test_the_manual_names_every_field():
     assert [field for part in parts for field in part if f"`{field}`" not in manual] == []
 
 
-@pytest.mark.parametrize(
-    "rows, columns, flags", [(3001, 1031, []), (3, 200_003, []), (3001, 1031, ["--budget=2KiB"])]
-)
-def test_workspace_is_that_of_a_run(rows, columns, flags):
+def plan_and_run(rows, columns, *flags):
+    """The plan, and the workspace that a run takes."""
     shapes = [(rows, 5), (5, columns), (columns, 2)]
     inputs = save_inputs(*(np.zeros(shape, np.float32) for shape in shapes))
     printed = succeed("unmat-run", EXP_MATMUL, *inputs, "--repeat=1", "--threads=1", *flags)
     plan = explain(EXP_MATMUL, "--shapes=" + ",".join(f"{m}x{n}" for m, n in shapes), *flags)
-    assert sum(plan["workspace"].values()) == int(printed.split()[-1])
+    return plan, int(printed.split()[-1])
+
+
+@pytest.mark.parametrize(
+    "rows, columns, flags",
+    [(3001, 1031, ["--strict"]), (3, 200_003, []), (3001, 1031, ["--budget=2KiB"])],
+)
+def test_workspace_is_that_of_a_run(rows, columns, flags):
+    plan, taken = plan_and_run(rows, columns, *flags)
+    assert sum(plan["workspace"].values()) == taken
+
+
+def test_workspace_of_a_series_is_a_close_bound():
+    plan, taken = plan_and_run(30_001, 10_031)
+    assert any(kernel["series"] for kernel in plan["kernels"])
+    assert taken <= sum(plan["workspace"].values()) <= 1.25 * taken
 
 
 def test_a_stored_value_has_its_reason():
