@@ -69,6 +69,8 @@ static void describeX86(Target &target, const FeatureMap &present) {
   } else if (has("avx2") && has("fma")) {
     target.isa = Target::Isa::AVX2;
     target.vectorBytes = 32;
+    // The shared cache keeps up with vectors of this width.
+    target.spillSlowdown = 0;
   }
 }
 

@@ -54,6 +54,8 @@ private:
   static constexpr double kTaskCycles = 300;
   static constexpr double kTileOpCycles = 30;
   static constexpr double kAcrossLanesCycles = 10;
+  /// For each element.
+  static constexpr double kGatherCycles = 2.5;
   /// The latency of one step of a scan.
   static constexpr double kStepCycles = 8;
   /// The bytes that prefetchers lose at the start of each contiguous run. In
@@ -80,7 +82,8 @@ private:
   double getCrowding() const {
     double share = cost.scratchBytes / static_cast<double>(nest.target.l2Bytes);
     return 1 + 0.03 * std::min(share, 4.0) +
-           std::clamp(share - 0.6, 0.0, 0.3) / 2;
+           nest.target.spillSlowdown *
+               std::clamp((share - 0.6) / 0.3, 0.0, 1.0);
   }
 
   /// The share of the tasks that run `op`. If it is kept, each thread runs it
@@ -233,9 +236,11 @@ private:
     double vectors = getVectors(node.domain, op.lanes, node.type);
     if (getPairedAxis(nest, node) != kNoAxis)
       vectors /= 2;
-    double cycles = vectors * node.work;
+    double cycles = node.workByAxes.empty() ? vectors * node.work : 0;
+    for (auto [axes, work] : node.workByAxes)
+      cycles += work * getVectors(axes, op.lanes, node.type);
     if (node.gathers.contains(op.lanes))
-      cycles += getVolume(node.domain);
+      cycles += kGatherCycles * getVolume(node.domain);
     if (node.kind == Kind::Reduce && !nest.getPlacement(&node).isUnrolled)
       return cycles + priceAccumulation(node, op.lanes, vectors);
     if (node.kind == Kind::Scan) {
@@ -248,8 +253,19 @@ private:
     if (node.kind == Kind::TopK)
       return cycles + priceSelection(node, op.lanes);
     if (node.kind == Kind::Scatter)
-      cycles += 8 * getVolume(getScalarAxes(node));
+      cycles += priceUpdates(node, op);
     return cycles;
+  }
+
+  /// A scatter takes its positions one at a time. It reads and writes its
+  /// destination for each term, so lanes that lie apart there go one by one
+  /// too.
+  double priceUpdates(const Node &scatter, const TileOperation &op) const {
+    const Node *store = op.writes.front()->output;
+    bool isStrided = store && scatter.dims.contains(op.lanes) &&
+                     store->getFastAxis() != op.lanes;
+    return (8 * getVolume(getScalarAxes(scatter))) +
+           (isStrided ? getVolume(scatter.domain) : 0);
   }
 
   /// What a top-k spends beyond comparing each term with the worst that it

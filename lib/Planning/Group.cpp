@@ -9,6 +9,7 @@
 #include "unmat/Planning/MaskModel.h"
 #include "unmat/Planning/Strips.h"
 #include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <map>
 
@@ -55,39 +56,68 @@ std::vector<uint64_t> Node::getStructure() const {
   return words;
 }
 
-/// Sets which axes a map's `tensor.extract`s read contiguously, and which they
-/// gather along.
-static void classifyExtracts(Node &node) {
-  Block &body = node.op->getRegion(0).front();
-  // For each scalar: the axes that it depends on, and those that it is not a
-  // sum of an index and something constant along.
-  struct Dependence {
-    AxisSet all, irregular;
-  };
+namespace {
+/// The axes that a scalar of a map depends on, and those that it is not a sum
+/// of an index and something constant along.
+struct Dependence {
+  AxisSet all, irregular;
+};
+} // namespace
+
+static DenseMap<Value, Dependence> findDependences(const Node &map) {
+  Block &body = map.op->getRegion(0).front();
   DenseMap<Value, Dependence> dependences;
-  for (auto [argument, input] : llvm::zip(body.getArguments(), node.inputs))
+  for (auto [argument, input] : llvm::zip(body.getArguments(), map.inputs))
     dependences[argument] = {input->dims, input->dims};
   body.walk([&](Operation *op) {
     Dependence result;
-    for (Value operand : op->getOperands()) {
-      Dependence own = dependences.lookup(operand);
-      result = {result.all | own.all, result.irregular | own.irregular};
-    }
+    auto addOperands = [&](Operation *user) {
+      for (Value operand : user->getOperands()) {
+        Dependence own = dependences.lookup(operand);
+        result = {result.all | own.all, result.irregular | own.irregular};
+      }
+    };
+    addOperands(op);
+    for (Region &region : op->getRegions())
+      for (Block &block : region)
+        addOperands(block.getTerminator());
     if (auto index = dyn_cast<IndexOp>(op))
-      result.all.insert(node.axes[index.getIndex()]);
-    if (auto extract = dyn_cast<tensor::ExtractOp>(op)) {
-      AxisSet strided = result.irregular;
-      if (!extract.getIndices().empty())
-        for (Value position : extract.getIndices().drop_back())
-          strided = strided | dependences.lookup(position).all;
-      node.gathers = node.gathers | strided;
-      node.contiguous = node.contiguous | (result.all - strided);
-    }
+      result.all.insert(map.axes[index.getIndex()]);
     if (!isa<IndexOp, arith::AddIOp, arith::SubIOp>(op))
       result.irregular = result.all;
     for (Value value : op->getResults())
       dependences[value] = result;
   });
+  return dependences;
+}
+
+/// Sets which axes a map's `tensor.extract`s read contiguously, and which they
+/// gather along.
+static void classifyExtracts(Node &node) {
+  DenseMap<Value, Dependence> dependences = findDependences(node);
+  node.op->walk([&](tensor::ExtractOp extract) {
+    if (extract.getIndices().empty())
+      return;
+    Dependence last = dependences.lookup(extract.getIndices().back());
+    AxisSet strided = last.irregular;
+    for (Value position : extract.getIndices().drop_back())
+      strided = strided | dependences.lookup(position).all;
+    node.gathers = node.gathers | strided;
+    node.contiguous = node.contiguous | (last.all - strided);
+  });
+}
+
+static void divideWork(Node &map, const OpCosts &costs) {
+  DenseMap<Value, Dependence> dependences = findDependences(map);
+  llvm::MapVector<uint64_t, std::pair<AxisSet, double>> parts;
+  map.op->getRegion(0).walk([&](Operation *op) {
+    AxisSet axes = op->getNumResults() == 0
+                       ? map.dims
+                       : dependences.lookup(op->getResult(0)).all;
+    parts.try_emplace(axes.getBits(), axes, 0).first->second.second +=
+        costs.of(op);
+  });
+  llvm::append_range(map.workByAxes, llvm::make_second_range(parts));
 }
 
 static void findContiguousAxes(Node &node) {
@@ -207,6 +237,7 @@ private:
       return visited[key] = expand(contract, value.getResultNumber(), node);
     node.kind = Kind::Map;
     node.work = getWorkPerPoint(op, costs);
+    divideWork(node, costs);
     op->walk([&](tensor::ExtractOp extract) {
       hasFailed |= inside.contains(extract.getTensor().getDefiningOp());
     });

@@ -526,10 +526,17 @@ private:
     // Scratch and partial results may peak in different kernels.
     double spare = budget - need.peak.bytes;
     double scratch = std::max(spare / (kThreads + 1), need.scratchBytes);
+    // Partial results get a thread's share, or two if the tiles leave that
+    // much.
+    double share = spare / (kThreads + 1);
+    if (llvm::all_of(plan.kernels, [&](const Kernel &kernel) {
+          return 2 * kernel.tiling.cost.scratchBytes <= share;
+        }))
+      share *= 2;
     for (auto [kernel, alive] :
          llvm::zip_equal(plan.kernels, need.peak.bytesByKernel)) {
-      double partial = std::min(spare - scratch, spare / (kThreads + 1)) +
-                       need.peak.bytes - alive;
+      double partial =
+          std::min(spare - scratch, share) + need.peak.bytes - alive;
       Tiler tiler = makeTiler(kernel, plan.storage, target);
       Tiler::Limit limit = tiler.getLimit();
       if (!target.isGpu())

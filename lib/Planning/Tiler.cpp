@@ -111,6 +111,8 @@ std::vector<uint64_t> Tiler::getSignature() const {
     append(node->work, node->gathers.getBits(), node->contiguous.getBits(),
            getScalarAxes(*node).getBits(),
            reinterpret_cast<uintptr_t>(node->type.getAsOpaquePointer()));
+    for (auto [axes, work] : node->workByAxes)
+      append(axes.getBits(), work);
     llvm::append_range(signature, node->getStructure());
   }
   return signature;
@@ -190,8 +192,10 @@ static bool isBetter(const std::optional<Tiling> &candidate,
   return candidate->cost.cycles < best->cost.cycles * 0.999;
 }
 
-/// Repeatedly makes the best change to one tile size, or to the chunks.
-std::optional<Tiling> Tiler::descend(const Schedule &start, Limit limit) {
+/// Repeatedly makes the best change to one tile size, or to the chunks. With
+/// `trades` it also tries the many changes to two sizes.
+std::optional<Tiling> Tiler::descend(const Schedule &start, Limit limit,
+                                     bool trades) {
   constexpr unsigned kMaxRounds = 8;
   std::optional<Tiling> best = evaluate(start);
   for (unsigned round = 0; best && round < kMaxRounds; ++round) {
@@ -228,8 +232,9 @@ std::optional<Tiling> Tiler::descend(const Schedule &start, Limit limit) {
       }
     }
     // Where scratch is short, one tile can grow only if another shrinks.
-    if (!improved && 2 * best->cost.scratchBytes > limit.scratchBytes &&
-        target.isGpu()) {
+    double room = target.isGpu() ? limit.scratchBytes
+                                 : static_cast<double>(target.l2Bytes);
+    if (!improved && trades && 2 * best->cost.scratchBytes > room) {
       for (int larger : llvm::seq<int>(group.axes.size())) {
         for (int smaller : llvm::seq<int>(group.axes.size())) {
           for (int64_t divisor : {2, 8}) {
@@ -296,7 +301,8 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
       best = call;
   }
   auto consider = [&](const Schedule &start) {
-    std::optional<Tiling> candidate = descend(start, limit);
+    std::optional<Tiling> candidate =
+        descend(start, limit, /*trades=*/target.isGpu());
     if (isBetter(candidate, best, limit))
       best = candidate;
     return candidate;
@@ -352,6 +358,9 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
       }
     }
   }
+  if (!target.isGpu() &&
+      2 * best->cost.scratchBytes > static_cast<double>(target.l2Bytes))
+    best = descend(Schedule(best->schedule), limit, /*trades=*/true);
   if (!target.isGpu())
     best = balance(*best, limit);
   if (group.mask && !group.mask->getLoads().empty() &&

@@ -63,6 +63,8 @@ struct Target {
   /// Cache sizes for one core, at the low end of current processors.
   int64_t l1Bytes = int64_t{32} << 10;
   int64_t l2Bytes = int64_t{512} << 10;
+  /// How much slower a task runs if its scratch outgrows the second cache.
+  double spillSlowdown = 0.15;
 
   /// Of a nominal machine. Plans must not depend on the real count, or results
   /// would.

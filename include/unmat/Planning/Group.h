@@ -179,6 +179,8 @@ struct Node {
   const Node *companion = nullptr;
   /// Operations for each point of the domain.
   double work = 0;
+  /// The same for a Map, by the axes that its scalar ops depend on.
+  SmallVector<std::pair<AxisSet, double>, 0> workByAxes = {};
   /// The axes that a Map gathers along, one element at a time.
   AxisSet gathers = {};
 };

@@ -60,7 +60,8 @@ private:
   SmallVector<int> getLaneCandidates() const;
   Schedule getStart(int lanes, int64_t tile) const;
   int64_t clampTile(int axis, int64_t tile) const;
-  std::optional<Tiling> descend(const Schedule &start, Limit limit);
+  std::optional<Tiling> descend(const Schedule &start, Limit limit,
+                                bool trades);
   Tiling balance(const Tiling &start, Limit limit);
 
   const Group &group;

@@ -26,7 +26,7 @@ func.func @narrow_band(%q: tensor<64x1024x64xf32>, %k: tensor<64x1024x64xf32>) -
 
 // This mask hides nothing, so the tiles are as large as suits the cache.
 // CHECK-LABEL: @wide_band
-// CHECK:       unmat.stream tiles [{{[0-9]+}}, {{[0-9]+}}, {{[0-9][0-9][0-9]+}}, 64]
+// CHECK:       unmat.stream tiles [{{[0-9]+}}, {{([0-9][0-9][0-9]+, [0-9]+|[0-9]+, [0-9][0-9][0-9]+)}}, 64]
 func.func @wide_band(%q: tensor<64x1024x64xf32>, %k: tensor<64x1024x64xf32>) -> tensor<64x1024xf32> {
   %s = unmat.einsum "hid,hjd->hij" %q, %k : (tensor<64x1024x64xf32>, tensor<64x1024x64xf32>) -> !scores
   %kept = unmat.map (h: 64, i: 1024, j: 1024) %s[h, i, j] -> [h, i, j] : (!scores) -> !scores {

@@ -29,7 +29,7 @@
 
 // The panel and the partial results keep within a budget, or there are no strips.
 // RUN: unmat-compile %t/rows.mlir --emit=plan --cpu=x86-64-v3 --budget=40MB | FileCheck %s --check-prefix=TIGHT
-// TIGHT: The workspace is {{(1[6-9]|2[0-3])\.[0-9]}} MB
+// TIGHT: The workspace is {{(1[6-9]|2[0-9])\.[0-9]}} MB
 // RUN: unmat-opt %t/rows.mlir --unmat-stream="budget=4MiB" 2>&1 | FileCheck %s --check-prefix=NONE
 
 // Here a sum over the rows is needed too, so no axis can be cut.
