@@ -257,6 +257,12 @@ std::optional<Recipe> Marker::findRecipe(Operation *op) const {
   // comparison of positions as a delta.
   if (recipe.isLarge || (recipe.sources.empty() && recipe.depth == 0))
     return recipe;
+  // Stored, a function of broadcast scalars would look as if it varied, and a
+  // kernel whose width varies has no series.
+  auto isScalar = [](Value source) { return countElements(source) == 1; };
+  if (graph.getFacts(op).isPointwise && count >= kTinyElements &&
+      llvm::all_of(llvm::make_first_range(recipe.sources), isScalar))
+    return recipe;
   return std::nullopt;
 }
 

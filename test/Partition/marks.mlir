@@ -318,3 +318,33 @@ unmat.graph results 1 {
 
 // CHECK: unmat.host "first"({{.*}} marked<open>
 // CHECK-NEXT: unmat.host "second"({{.*}} marked<open>
+
+// -----
+
+// A function of a broadcast scalar is recomputed, and one of a vector is not.
+
+!row = tensor<5000xf32>
+
+func.func private @spread(%x: tensor<f32>) -> !row {
+  %r = unmat.broadcast %x to [5000] : (tensor<f32>) -> !row
+  return %r : !row
+}
+func.func private @exp(%x: !row) -> !row {
+  %r = math.exp %x : !row
+  return %r : !row
+}
+
+unmat.graph joint results 1 {
+  %scalar = unmat.host "scalar"() is<input> : () -> tensor<f32>
+  %vector = unmat.host "vector"() is<input> : () -> !row
+  %spread = unmat.host "spread" @spread(%scalar) is<view> : (tensor<f32>) -> !row
+  %uniform = unmat.host "uniform" @exp(%spread) : (!row) -> !row
+  %varied = unmat.host "varied" @exp(%vector) : (!row) -> !row
+  %r = unmat.host "r"(%uniform, %varied) : (!row, !row) -> !row
+  unmat.yield %r : !row
+}
+
+// CHECK: unmat.host "uniform" {{.*}} marked<recomputed
+// CHECK: unmat.host "varied"
+// CHECK-NOT: recomputed
+// CHECK-SAME: -> tensor

@@ -328,3 +328,20 @@ def test_sizes_may_change_from_call_to_call():
         got = compiled(a, b, c)
         assert (take_degree() is not None) == expands
         torch.testing.assert_close(got[-50:], founding(a[-50:], b, c), rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize("is_uniform", [True, False])
+def test_a_mixture_expands_if_its_width_is_a_broadcast_scalar(is_uniform):
+    def density(points, centres, width):
+        return torch.distributions.Normal(centres, width).log_prob(points[:, None]).logsumexp(1)
+
+    points, centres = torch.randn(2, 20_000)
+    width = torch.tensor(0.5) if is_uniform else 0.5 + torch.rand(20_000)
+    got = unmat.compile(density)(points.requires_grad_(), centres, width)
+    assert (take_degree() is not None) == is_uniform
+    (slope,) = torch.autograd.grad(got.sum(), points)
+    assert (take_degree() is not None) == is_uniform
+    few = points[:50].double()
+    want = density(few, centres.double(), width.double())
+    torch.testing.assert_close(got[:50], want.float())
+    torch.testing.assert_close(slope[:50], torch.autograd.grad(want.sum(), few)[0].float())
