@@ -107,6 +107,7 @@ static void classifyExtracts(Node &node) {
   });
 }
 
+/// Adds up the costs of the scalar ops that depend on the same axes.
 static void divideWork(Node &map, const OpCosts &costs) {
   DenseMap<Value, Dependence> dependences = findDependences(map);
   llvm::MapVector<uint64_t, std::pair<AxisSet, double>> parts;

@@ -525,10 +525,10 @@ private:
     constexpr double kThreads = 4;
     // Scratch and partial results may peak in different kernels.
     double spare = budget - need.peak.bytes;
-    double scratch = std::max(spare / (kThreads + 1), need.scratchBytes);
-    // Partial results get a thread's share, or two if the tiles leave that
-    // much.
     double share = spare / (kThreads + 1);
+    double scratch = std::max(share, need.scratchBytes);
+    // Partial results get a share too. Where each thread needs only half of its
+    // own, they can have two.
     if (llvm::all_of(plan.kernels, [&](const Kernel &kernel) {
           return 2 * kernel.tiling.cost.scratchBytes <= share;
         }))

@@ -62,6 +62,8 @@ namespace {
 struct Delayed {
   Formula formula;
   Expr row, position;
+  /// The look-up.
+  Location loc;
   /// The multiply-adds that it saves.
   double gain;
 };
@@ -94,7 +96,9 @@ static std::optional<Delayed> delay(Graph &graph, Formula formula,
                  getStoreCost(stored);
   if (stored > elements || after >= before || !isInRange(graph, element))
     return std::nullopt;
-  return Delayed{std::move(formula), row, position, before - after};
+  return Delayed{std::move(formula), row, position,
+                 (gathered->source ? gathered : operand)->source->loc,
+                 before - after};
 }
 
 double algebra::estimateDelayGain(Graph &graph, Expr element,
@@ -108,11 +112,11 @@ void algebra::delayGathers(Graph &graph) {
   graph.rewriteFromInputs([&](const Formula &formula) -> Expr {
     if (!formula.isSum())
       return nullptr;
-    for (auto [place, operand] : llvm::enumerate(formula.operands)) {
+    for (unsigned place : llvm::seq(formula.operands.size())) {
       std::optional<Delayed> delayed = delay(graph, formula, place);
       if (!delayed)
         continue;
-      graph.remark(operand->source->loc,
+      graph.remark(delayed->loc,
                    "never built: the table is multiplied first, and the "
                    "product is looked up");
       return graph.store(

@@ -1,4 +1,5 @@
-// RUN: unmat-opt %s --unmat-normalize --unmat-reassociate=remarks=false | FileCheck %s
+// RUN: unmat-opt %s --unmat-normalize --unmat-reassociate 2> %t | FileCheck %s
+// RUN: FileCheck %s --check-prefix=REMARK < %t
 // RUN: unmat-check %s --unmat-normalize --unmat-reassociate=remarks=false \
 // RUN:   --entry=pooled,pooled_scores,few_scores --sizes=0,1,6 --values=grid,real,special
 
@@ -62,6 +63,7 @@ func.func @window_may_leave(%table: tensor<8xf32>, %at: tensor<?xi64>) -> tensor
 // CHECK: tensor.extract %[[SCORES]]
 func.func @pooled_scores(%table: tensor<8x4x64xf32>, %q: tensor<50x64xf32>,
                          %at: tensor<50x40xi64>) -> tensor<50x40xf32> {
+  // REMARK: :[[@LINE+1]]:{{.*}} never built: the table is multiplied first
   %rows = unmat.map (p: 50, n: 40, w: 4, d: 64) %at[p, n] -> [p, n, w, d]
       : (tensor<50x40xi64>) -> tensor<50x40x4x64xf32> {
   ^bb0(%written: i64):
