@@ -32,6 +32,17 @@ CORE = {
 }
 #: Reductions over pairs of short vectors, which is what KeOps is for.
 PAIRWISE = ("exp_matmul", "gaussian_matvec", "nearest_centroid", "sinkhorn_step")
+#: Those that end in dense products.
+DENSE = (
+    "diag_scale",
+    "diag_scale_train",
+    "left_broadcast",
+    "shared_keys",
+    "bilinear",
+    "attention",
+    "attention_train",
+    "linear_cross_entropy_train",
+)
 ALTERNATIVES = ("expert", "eager", "inductor", "xla", "keops")
 
 #: The title and the axis of each sweep.
@@ -232,6 +243,7 @@ def torch_benchmarks(small: bool = False) -> list[Benchmark]:
         for b in base
         if b.name.endswith("_train")
     ]
+    dense = [replace(b, group="dense") for b in base if b.name in DENSE]
     scaling = [replace(b, group="scaling", peers=("one_thread",), series="scaling") for b in base]
     others = [*sweeps(small), *heads(small), *field(), *specialists(small), *series(small)]
-    return [*base, *training, *scaling, *others]
+    return [*base, *training, *dense, *scaling, *others]

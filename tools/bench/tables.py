@@ -32,9 +32,8 @@ def of(engine: str, text: Callable[[Cell], str]) -> Callable[[Row], str]:
 
 
 def by_engine(rows: Rows, text: Callable[[Cell], str], suffix: str = "") -> Columns:
-    engines = [
-        e for e in ("unmat", "direct", *ALTERNATIVES) if any(e in row for row in rows.values())
-    ]
+    known = "unmat", "direct", *ALTERNATIVES, "onednn", "numpy"
+    engines = [e for e in known if any(e in row for row in rows.values())]
     return {engine + suffix: of(engine, text) for engine in engines}
 
 
@@ -46,6 +45,21 @@ def peak_and_extra(cell: Cell) -> str:
     return f"{size(cell.measurement.peak_bytes)} ({extra(cell)})" if cell.measurement else ""
 
 
+def speeds(rows: Rows, machine: Machine) -> str:
+    summary: Columns = {
+        "Speed": lambda row: times(speed(row)),
+        "Limit": lambda row: (
+            report.limit(row.get("direct") or row["unmat"], machine) if "unmat" in row else ""
+        ),
+    }
+    return table(rows, by_engine(rows, time_or_failure) | summary)
+
+
+def brief(rows: Rows, machine: Machine) -> Iterator[str]:
+    yield report.verdict(rows)
+    yield speeds(rows, machine)
+
+
 def core(rows: Rows, machine: Machine) -> Iterator[str]:
     rows = {name: rows[name] for name in CORE if name in rows}
     yield report.verdict(rows)
@@ -54,13 +68,7 @@ def core(rows: Rows, machine: Machine) -> Iterator[str]:
     }
     if direct != rows:
         yield f"With `direct`, which visits every pair, the mean is {times(mean_speed(direct))}."
-    summary: Columns = {
-        "Speed": lambda row: times(speed(row)),
-        "Limit": lambda row: (
-            report.limit(row.get("direct") or row["unmat"], machine) if "unmat" in row else ""
-        ),
-    }
-    yield table(rows, by_engine(rows, time_or_failure) | summary)
+    yield speeds(rows, machine)
     yield "The peak memory of the process, and in brackets the extra memory of a call:"
     yield table(rows, by_engine(rows, peak_and_extra))
     yield f"The first call ({report.MARKS_LEGEND.rstrip('.')}):"
@@ -106,12 +114,12 @@ def sweeps(rows: Rows, machine: Machine) -> Iterator[str]:
     lines = []
     for series, (title, axis) in SWEEPS.items():
         points = {point: row for point, row in series_of(rows, series).items() if "unmat" in row}
-        speeds = [value for value in map(speed, points.values()) if value]
-        if not speeds:
+        ratios = [value for value in map(speed, points.values()) if value]
+        if not ratios:
             continue
         slower = [f"{point} ({loss(row)})" for point, row in points.items() if loss(row)]
         span = f"{title}, {axis} {min(points)} to {max(points)}"
-        lines.append([span, times(min(speeds)), times(max(speeds)), ", ".join(slower) or "none"])
+        lines.append([span, times(min(ratios)), times(max(ratios)), ", ".join(slower) or "none"])
     yield markdown(["Sweep", "Least speed", "Greatest speed", "Slower at"], lines)
 
 
@@ -169,6 +177,9 @@ def setting(machine: Machine) -> str:
 def section(results: Results, group: str) -> str:
     layouts = {
         "core": core,
+        "dense": brief,
+        "heads": brief,
+        "products": brief,
         "field": field,
         "scaling": scaling,
         "sweeps": sweeps,
