@@ -101,7 +101,8 @@ PROGRAMS = {
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_values_and_gradients_are_as_near_as_the_direct_ones(name):
     fn, dimension = PROGRAMS[name]
-    inputs = torch.rand(ROWS, dimension), torch.rand(COLUMNS, dimension), torch.randn(COLUMNS, 2)
+    rows = 2200  # A smaller matrix might be stored, and then has no series.
+    inputs = torch.rand(rows, dimension), torch.rand(COLUMNS, dimension), torch.randn(COLUMNS, 2)
 
     def run(fn, dtype):
         leaves = [x.to(dtype, copy=True).requires_grad_() for x in inputs]

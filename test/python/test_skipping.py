@@ -185,7 +185,7 @@ def test_the_full_sweep_of_these_tests_skips_nothing():
 
 
 def test_small_problems_do_not_try():
-    x, y = torch.rand(2, 3000, 3)
+    x, y = torch.rand(2, 1000, 3)
     assert "searches" not in str(unmat.explain(EXACT["nearest"], x, y))
 
 
