@@ -91,7 +91,6 @@ def scaling(rows: Rows, machine: Machine) -> Iterator[str]:
         "One thread": of("one_thread", time_or_failure),
         f"Threads: {machine.threads}": of("unmat", time_or_failure),
         "Gain": gain,
-        "Limit": of("unmat", lambda cell: report.limit(cell, machine)),
     }
     yield table(rows, columns)
 
