@@ -186,3 +186,15 @@ def test_an_axis_is_found_under_either_name(keyword):
     graph = torch.fx.Graph()
     node = graph.call_method("unbind", (graph.placeholder("x"),), {keyword: 1})
     assert argument(node, 1, "dim") == 1
+
+
+@pytest.mark.filterwarnings("error::unmat.FallbackWarning")
+def test_a_small_write_by_a_mask_that_pytorch_cannot_trace_is_no_fault():
+    def fn(x, labels):
+        scores, is_same = x @ x.T, labels[:, None] == labels
+        scores[~is_same] -= x.mean()
+        return scores[~is_same].std()
+
+    inputs = [torch.randn(19, 8), torch.arange(19) % 5]
+    got = step(torch.compile(fn, backend="unmat"), inputs, True)
+    torch.testing.assert_close(got, step(fn, inputs, True))

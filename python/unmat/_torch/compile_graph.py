@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from torch import fx
 from torch._dynamo.utils import counters
+from torch._subclasses.fake_tensor import DynamicOutputShapeException
 
 from .._errors import Error
 from .capture.data_dependent import remove_data_dependence
@@ -68,7 +69,9 @@ def _compile(
         counters["aot_autograd"]["total"] = traced_before
         if not is_fault(error):
             raise
-        original.report_fallback(error)
+        # PyTorch cannot trace the gradient of a write by a mask, for any backend.
+        if not (isinstance(error, DynamicOutputShapeException) and original.is_small()):
+            original.report_fallback(error)
         return original.function
 
 
