@@ -5,6 +5,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
+import unmat
 from check import step
 from compiled import fresh_compiler  # noqa: F401
 from unmat._torch.capture.data_dependent import remove_data_dependence
@@ -198,3 +199,6 @@ def test_a_small_write_by_a_mask_that_pytorch_cannot_trace_is_no_fault():
     inputs = [torch.randn(19, 8), torch.arange(19) % 5]
     got = step(torch.compile(fn, backend="unmat"), inputs, True)
     torch.testing.assert_close(got, step(fn, inputs, True))
+    torch.compiler.reset()
+    with pytest.raises(unmat.BudgetError, match="the budget cannot be kept"):
+        step(unmat.compile(fn, budget="1MiB"), inputs, True)

@@ -70,7 +70,8 @@ def _compile(
         if not is_fault(error):
             raise
         # PyTorch cannot trace the gradient of a write by a mask, for any backend.
-        if not (isinstance(error, DynamicOutputShapeException) and original.is_small()):
+        is_harmless = isinstance(error, DynamicOutputShapeException) and original.is_small()
+        if fallback.has_budget or not is_harmless:
             original.report_fallback(error)
         return original.function
 
