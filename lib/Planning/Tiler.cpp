@@ -192,6 +192,14 @@ static bool isBetter(const std::optional<Tiling> &candidate,
   return candidate->cost.cycles < best->cost.cycles * 0.999;
 }
 
+/// Whether scratch takes over half of a GPU's limit, or of a core's own cache.
+static bool isCrowded(const Tiling &tiling, Tiler::Limit limit,
+                      const Target &target) {
+  double room =
+      target.isGpu() ? limit.scratchBytes : static_cast<double>(target.l2Bytes);
+  return 2 * tiling.cost.scratchBytes > room;
+}
+
 /// Repeatedly makes the best change to one tile size, or to the chunks. With
 /// `trades` it also tries the many changes to two sizes.
 std::optional<Tiling> Tiler::descend(const Schedule &start, Limit limit,
@@ -232,9 +240,7 @@ std::optional<Tiling> Tiler::descend(const Schedule &start, Limit limit,
       }
     }
     // Where scratch is short, one tile can grow only if another shrinks.
-    double room = target.isGpu() ? limit.scratchBytes
-                                 : static_cast<double>(target.l2Bytes);
-    if (!improved && trades && 2 * best->cost.scratchBytes > room) {
+    if (!improved && trades && isCrowded(*best, limit, target)) {
       for (int larger : llvm::seq<int>(group.axes.size())) {
         for (int smaller : llvm::seq<int>(group.axes.size())) {
           for (int64_t divisor : {2, 8}) {
@@ -358,11 +364,11 @@ std::optional<Tiling> Tiler::findFastest(Limit limit) {
       }
     }
   }
-  if (!target.isGpu() &&
-      2 * best->cost.scratchBytes > static_cast<double>(target.l2Bytes))
-    best = descend(Schedule(best->schedule), limit, /*trades=*/true);
-  if (!target.isGpu())
+  if (!target.isGpu()) {
+    if (isCrowded(*best, limit, target))
+      best = descend(best->schedule, limit, /*trades=*/true);
     best = balance(*best, limit);
+  }
   if (group.mask && !group.mask->getLoads().empty() &&
       !best->schedule.isLibrary) {
     Schedule schedule = best->schedule;
